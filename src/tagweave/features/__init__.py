@@ -1,0 +1,1 @@
+"""Pixels and words to vectors, and links to a weighted graph."""

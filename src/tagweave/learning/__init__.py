@@ -1,0 +1,1 @@
+"""Arrays in, scores out. Knows no files, URLs or images."""

@@ -1,0 +1,1 @@
+"""Tables, sidecars and the report."""

@@ -1,0 +1,73 @@
+"""Progress bars and remarks on stderr. Silent unless the command, or a `Project`, turns them on."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+
+Advance = Callable[[int], None]
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+_shown = ContextVar("progress_shown", default=False)
+
+
+@contextmanager
+def shown(on: bool = True) -> Iterator[None]:
+    token = _shown.set(on)
+    try:
+        yield
+    finally:
+        _shown.reset(token)
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that crawled text cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def say(message: str) -> None:
+    if _shown.get():
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def task(title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
+    """Yield a function that counts finished units. A terminal gets a bar; a log gets a line now and then."""
+    meter = _Meter(total, unit)
+    if _shown.get() and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        columns = TextColumn("{task.description}"), BarColumn(20), TextColumn("{task.fields[meter]}")
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            row = bar.add_task(title, total=total, meter="")
+            yield lambda count: bar.update(row, completed=meter.add(count), meter=str(meter))
+        return
+    last_line = time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal last_line
+        meter.add(count)
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LOG_LINES:
+            last_line = time.monotonic()
+            say(f"{title}: {meter}")
+
+    yield advance
+
+
+class _Meter:
+    def __init__(self, total: int | None, unit: str) -> None:
+        self.total, self.unit, self.done, self.started = total, unit, 0, time.monotonic()
+
+    def add(self, count: int) -> int:
+        self.done += count
+        return self.done
+
+    def __str__(self) -> str:
+        rate = self.done / max(time.monotonic() - self.started, 1e-9)
+        if not self.total or not rate:
+            return f"{self.done:,} {self.unit}, {rate:,.1f}/s"
+        left = timedelta(seconds=round(max(self.total - self.done, 0) / rate))
+        return f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"

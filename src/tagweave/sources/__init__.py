@@ -1,0 +1,1 @@
+"""Bytes to records: pages, links, images with their context, and labels."""
