@@ -1,0 +1,121 @@
+"""Decoding with Pillow: the right frame, at a useful size, the right way up."""
+
+import io
+import warnings
+from importlib import import_module
+
+from PIL import Image
+
+from tagweave.errors import ItemError
+from tagweave.sources.pictures import colours, headers
+from tagweave.sources.pictures.formats import check_size
+from tagweave.sources.pictures.headers import Header
+
+MAX_JPEG_SCANS = 500  # Each scan is a pass over the whole image. Encoders write about ten.
+_FRAMES_SEARCHED = 30
+_LOST_SHARE_ALLOWED = 0.1
+_JPEG_END = b"\xff\xd9"
+
+# Only these decoders ever run. `Image.open` would offer the bytes to all, and some start other programs.
+_PLUGINS = {
+    "AVIF": "Avif", "BMP": "Bmp", "GIF": "Gif", "JPEG": "Jpeg", "JPEG2000": "Jpeg2K", "PNG": "Png", "PPM": "Ppm",
+    "PSD": "Psd", "TIFF": "Tiff", "WEBP": "WebP",
+}  # fmt: skip
+_ANIMATED = {"AVIF", "GIF", "PNG", "WEBP"}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# Pillow remarks on damaged metadata without naming the file, and a crawl has thousands of them.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg|Png)ImagePlugin")
+
+
+def open_image(data: bytes, kind: str) -> tuple[Image.Image, Header]:
+    """The image, not yet decoded, and the turn that is left to do after decoding."""
+    stream = io.BytesIO(data)
+    image: Image.Image
+    if kind == "HEIF":
+        from pillow_heif import HeifImageFile
+
+        image = HeifImageFile(stream)
+    elif kind == "ICO":
+        from PIL.IcoImagePlugin import IcoFile
+
+        image = IcoFile(stream).frame(0)  # The largest.
+    else:
+        image = getattr(import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin"), f"{_PLUGINS[kind]}ImageFile")(stream)
+    turn_is_ours = kind in ("AVIF", "WEBP")  # The TIFF and HEIF decoders turn the image themselves.
+    orientation = headers.exif_orientation(image.info.get("exif") or b"") if turn_is_ours else 1
+    return image, Header(image.width, image.height, orientation)
+
+
+def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
+    own_header = headers.READERS[kind](data) if kind in headers.READERS else None
+    image, header = open_image(data, kind)
+    header = own_header or header
+    check_size(image.width, image.height, kind)
+    if kind == "JPEG":
+        shown = _decode_jpeg(image, data, at_least)
+    elif kind in _ANIMATED:
+        shown = _first_frame_with_content(image, at_least)
+    else:
+        image.draft(None, (at_least, at_least))  # A HEIC file may hold a preview that is large enough.
+        shown = colours.to_rgb(image, at_least)
+    return shown.transpose(_TURNS[header.orientation]) if header.orientation in _TURNS else shown
+
+
+def _decode_jpeg(image: Image.Image, data: bytes, at_least: int) -> Image.Image:
+    if image.info.get("progressive") and _scan_count(data) > MAX_JPEG_SCANS:
+        raise ItemError("image too large", f"more than {MAX_JPEG_SCANS} JPEG scans")
+    image.draft(None, (at_least, at_least))
+    try:
+        image.load()
+    except OSError:
+        image = _decode_truncated_jpeg(data, at_least)
+    return colours.to_rgb(image, at_least)
+
+
+def _scan_count(data: bytes) -> int:
+    *_, (_, start, _) = headers.jpeg_segments(data)
+    end = data.find(_JPEG_END, start)  # A motion photo's video follows the end marker.
+    return 1 + data.count(b"\xff\xda", start, end if end >= 0 else None)
+
+
+def _decode_truncated_jpeg(data: bytes, at_least: int) -> Image.Image:
+    """Keep a file that lost only its last rows, or only fine detail. The decoder paints lost rows flat grey."""
+    image = open_image(data + _JPEG_END, "JPEG")[0]
+    image.draft(None, (at_least, at_least))
+    bottom = image.crop((0, int(image.height * (1 - _LOST_SHARE_ALLOWED)), image.width, image.height))
+    if all(127 <= value <= 128 for band in bottom.split() for value in band.getextrema()):  # type: ignore[operator]
+        raise ItemError("damaged image", "the JPEG file is cut short")
+    return image
+
+
+def _first_frame_with_content(image: Image.Image, at_least: int) -> Image.Image:
+    """Banners often fade in from a blank frame, which says nothing about them."""
+    if image.info.get("default_image"):  # An APNG's stand-in for viewers that cannot animate.
+        image.seek(1)
+    shown = colours.to_rgb(image, at_least)
+    if not _is_blank(shown) or not getattr(image, "is_animated", False):
+        return shown
+    first = shown.copy()
+    frames = min(_FRAMES_SEARCHED, 50_000_000 // (image.width * image.height))
+    try:
+        for _ in range(frames):
+            image.seek(image.tell() + 1)
+            check_size(image.width, image.height, "GIF")  # A GIF frame can enlarge the canvas.
+            if not _is_blank(shown := colours.to_rgb(image, at_least)):
+                return shown
+    except (EOFError, OSError):
+        pass
+    return first
+
+
+def _is_blank(image: Image.Image) -> bool:
+    return image.getcolors(1) is not None
