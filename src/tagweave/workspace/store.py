@@ -1,0 +1,136 @@
+"""A workspace folder: what lies where, who may write, and how a change is committed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tagweave.errors import InputError, TagweaveError
+from tagweave.files import PARTIAL_PREFIX, delete
+from tagweave.workspace.fits import Fit, FitHeader, read_fit, read_fit_header, write_fit
+from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
+from tagweave.workspace.verdicts import VerdictStore
+
+if TYPE_CHECKING:
+    from tagweave.workspace.catalog import Catalog
+    from tagweave.workspace.vectors import Vectors, VectorShards
+
+
+class Workspace:
+    """The state of a workspace as of opening it, or of the latest `reload`, `writing` or `commit`."""
+
+    def __init__(self, path: Path | str, *, create: bool = False, vector_folder: Path | None = None) -> None:
+        self.path = Path(path).absolute()
+        self.scan_folder = self.path / "scans"
+        self.catalog_folder = self.path / "catalogs"
+        self.vector_folder = vector_folder or self.path / "vectors"
+        self._fit_file = self.path / "fit.safetensors"
+        if not (self.path / MANIFEST_NAME).exists():
+            if not create:
+                raise InputError(f"There is no workspace at {path}. Start one with `tagweave add SOURCE`.")
+            self._create()
+        self.reload()
+
+    def _create(self) -> None:
+        # Clean-ups delete what they do not recognise, so a folder with the user's own files must not become one.
+        if self.path.is_file() or any(not child.name.startswith(".") for child in self.path.glob("*")):
+            raise InputError(f"{self.path} holds other files. Choose a new or empty folder for the workspace.")
+        Manifest().write(self.path)
+
+    def reload(self) -> None:
+        self.manifest = Manifest.read(self.path)
+
+    @cached_property
+    def verdicts(self) -> VerdictStore:
+        return VerdictStore(self.path / "verdicts.sqlite")
+
+    @property
+    def encoder(self) -> dict[str, Any]:
+        """The encoder's specification, as JSON."""
+        if self.manifest.encoder is None:
+            raise self._empty()
+        return self.manifest.encoder
+
+    @property
+    def catalog(self) -> "Catalog":
+        from tagweave.workspace.catalog import Catalog
+
+        if self.manifest.catalog is None:
+            raise self._empty()
+        return Catalog(self.catalog_folder / self.manifest.catalog, self.manifest.summary)
+
+    @property
+    def vectors(self) -> "Vectors":
+        from tagweave.workspace.vectors import Vectors
+
+        return Vectors(self.catalog.folder, self.vector_shards(self.manifest.summary["encoder_key"]))
+
+    @property
+    def cache(self) -> Path:
+        """A folder for arrays derived from the catalog, which goes when the catalog does."""
+        folder = self.catalog.folder / "cache"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def vector_shards(self, encoder_key: str) -> "VectorShards":
+        from tagweave.workspace.vectors import VectorShards
+
+        return VectorShards(self.vector_folder / encoder_key)
+
+    def fit_header(self) -> FitHeader | None:
+        return read_fit_header(self._fit_file) if self._fit_file.exists() else None
+
+    def load_fit(self) -> Fit | None:
+        """The latest fit, if its rows are those of the present catalog. Verdicts may have come since."""
+        header = self.fit_header()
+        return read_fit(self._fit_file) if header and header.catalog == self.manifest.catalog else None
+
+    def save_fit(self, fit: Fit, verdict_revision: int) -> None:
+        """Store a fit, with the `verdicts.revision()` that was read before its verdicts were."""
+        write_fit(self._fit_file, fit, self.catalog.version, verdict_revision)
+
+    def stale_reason(self) -> str | None:
+        """Why the stored fit does not describe the workspace, or None if it does."""
+        header = self.fit_header()
+        if header is None:
+            return "nothing has been fitted"
+        if header.catalog != self.manifest.catalog:
+            return "the sources have changed since the last fit"
+        if header.verdict_revision != self.verdicts.revision():
+            return "the labels have changed since the last fit"
+        return None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only writer. The operating system frees the lock if the process dies. Verdicts need no lock."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise TagweaveError(f"Another tagweave is writing to {self.path}. Try again when it has ended.") from None
+        try:
+            self.reload()
+            for pattern in ("", "scans/", "catalogs/", "vectors/*/"):
+                for leftover in self.path.glob(f"{pattern}{PARTIAL_PREFIX}*"):
+                    delete(leftover)
+            yield
+        finally:
+            lock.release()
+
+    def commit(self, manifest: Manifest) -> None:
+        manifest.write(self.path)
+        self.manifest = manifest
+
+    def discard_unused(self, spare_catalog: str | None) -> None:
+        """Delete the scans and catalogs that the manifest does not name. A reader may still use `spare_catalog`."""
+        scans = {name for source in self.manifest.sources.values() for name in source.scans}
+        for folder, used in (self.scan_folder, scans), (self.catalog_folder, {self.manifest.catalog, spare_catalog}):
+            for path in [path for path in folder.glob("*") if path.name not in used]:
+                # Renamed first, so that a kill cannot leave half a shard under its real name.
+                delete(path.rename(path.with_name(PARTIAL_PREFIX + path.name)))
+
+    def _empty(self) -> InputError:
+        return InputError(f"The workspace {self.path} has no images yet. Run `tagweave add SOURCE`.")
