@@ -1,0 +1,177 @@
+"""Near-duplicates: the same picture resized or recompressed.
+
+A signature is a tiny thumbnail. Resizing and compression move every cell of it by a few grey levels, while another
+word in a dialog moves a few cells by many. So two images match if their *largest* difference is small, which tells
+apart what the bit counts of perceptual hashes cannot.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Bytes = NDArray[np.uint8]
+Indices = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
+_GREY_SIDE, _COLOUR_SIDE = 24, 6
+_SIZE = slice(0, 4)
+_GREY = slice(_SIZE.stop, _SIZE.stop + _GREY_SIDE**2)
+_COLOUR = slice(_GREY.stop, _GREY.stop + 2 * _COLOUR_SIDE**2)
+SIGNATURE_BYTES = _COLOUR.stop
+
+_MAX_BRIGHTNESS_SHIFT = 4
+_MAX_COLOUR_SHIFT = 6
+_MIN_COSINE = 0.7  # Fine textures all blur to the same thumbnail; the encoder still sees that they differ.
+
+_GRIDS = 10
+_CELL_WIDTH = 8.0
+_NEIGHBOURS = 6
+_MAX_OUTLINE_DISTANCE = 4.0
+_MAX_ROUNDS = 32
+_BATCH = 8192
+
+
+def signature(image: "Image") -> bytes:
+    """`SIGNATURE_BYTES` bytes: the size, a 24 x 24 grey thumbnail and a 6 x 6 one of the colours."""
+    from PIL.Image import Resampling
+
+    small = image.resize((_GREY_SIDE, _GREY_SIDE), Resampling.BILINEAR).convert("YCbCr")
+    _, blue, red = small.resize((_COLOUR_SIDE, _COLOUR_SIDE), Resampling.BOX).split()
+    size = struct.pack("<HH", *(min(side, 0xFFFF) for side in image.size))
+    return size + small.getchannel("Y").tobytes() + blue.tobytes() + red.tobytes()
+
+
+def duplicate_groups(signatures: Bytes, vectors: NDArray[np.floating[Any]]) -> Indices:
+    """For each image, the lowest index in its group. Both arrays may be memory-mapped.
+
+    Every member matches the group's largest image, so a series of small changes cannot chain distinct pictures.
+    """
+    count = len(signatures)
+    groups = np.arange(count)
+    if count < 2:
+        return groups
+    first, second = _matching_pairs(signatures, vectors)
+    pixels = _sizes(signatures).prod(axis=1)
+    for _ in range(_MAX_ROUNDS):
+        if not len(first):
+            break
+        members, leaders = _component_leaders(first, second, pixels)
+        joins = (members == leaders) | _match(signatures, vectors, members, leaders)
+        groups[members[joins]] = leaders[joins]
+        placed = np.zeros(count, bool)
+        placed[members[joins]] = True
+        left = ~(placed[first] | placed[second])
+        first, second = first[left], second[left]
+    lowest = np.full(count, count)
+    np.minimum.at(lowest, groups, np.arange(count))
+    return lowest[groups]
+
+
+def _sizes(signatures: Bytes) -> Floats:
+    return np.ascontiguousarray(signatures[:, _SIZE]).view("<u2").astype(np.float32).clip(1)
+
+
+def _match(signatures: Bytes, vectors: NDArray[np.floating[Any]], first: Indices, second: Indices) -> NDArray[np.bool_]:
+    same = np.zeros(len(first), bool)
+    for start in range(0, len(first), _BATCH):
+        a, b = first[start : start + _BATCH], second[start : start + _BATCH]
+        alike = np.flatnonzero(_thumbnails_agree(signatures[a], signatures[b]))
+        cosines = np.einsum("ij,ij->i", vectors[a[alike]].astype(np.float32), vectors[b[alike]].astype(np.float32))
+        same[start + alike] = cosines >= _MIN_COSINE
+    return same
+
+
+def _thumbnails_agree(a: Bytes, b: Bytes) -> NDArray[np.bool_]:
+    size_a, size_b = _sizes(a), _sizes(b)
+    shortest = np.minimum(size_a, size_b).min(axis=1)
+    stretch = np.abs(np.log(size_a[:, 0] * size_b[:, 1] / (size_a[:, 1] * size_b[:, 0])))
+    difference = a.astype(np.int16) - b
+    grey = difference[:, _GREY]
+    shift = grey.sum(axis=1, dtype=np.int32) / _GREY_SIDE**2
+    largest = np.maximum(grey.max(axis=1) - shift, shift - grey.min(axis=1))
+    # A cell of a small image averages few pixels, so it is noisier, unless the image is flat.
+    contrast = np.minimum(np.ptp(a[:, _GREY], axis=1), np.ptp(b[:, _GREY], axis=1))
+    allowed = 2.5 + np.minimum(600 / shortest, 8) * np.minimum(contrast / 64, 1)
+    return np.asarray(
+        (stretch <= 0.01 + 1.5 / shortest)
+        & (largest <= allowed)
+        & (np.abs(shift) <= np.minimum(allowed, _MAX_BRIGHTNESS_SHIFT))
+        & (np.abs(difference[:, _COLOUR]).max(axis=1) <= np.minimum(allowed, _MAX_COLOUR_SHIFT))
+    )
+
+
+def _matching_pairs(signatures: Bytes, vectors: NDArray[np.floating[Any]]) -> tuple[Indices, Indices]:
+    count = len(signatures)
+    found = [np.empty(0, np.int64)]
+    component = np.arange(count)
+    for first, second in _candidates(_outlines(signatures)):
+        # A banner that a crawl holds a million times over would otherwise be checked a hundred million times.
+        new = component[first] != component[second]
+        first, second = first[new], second[new]
+        same = _match(signatures, vectors, first, second)
+        if same.any():
+            found.append(first[same] * count + second[same])
+            component = _components(component[first[same]], component[second[same]], count)[component]
+    return np.divmod(np.concatenate(found), count)
+
+
+def _outlines(signatures: Bytes) -> Floats:
+    """The coarsest cosine waves of each thumbnail, its mean colour and its shape, all in about grey levels."""
+    waves = np.cos(np.outer(np.arange(4), np.arange(_GREY_SIDE) + 0.5) * np.pi / _GREY_SIDE)
+    waves /= np.sqrt(_GREY_SIDE * (waves**2).sum(axis=1, keepdims=True))
+    weights = np.zeros((SIGNATURE_BYTES, 19), np.float32)
+    weights[_GREY, :16] = np.kron(waves, waves).T
+    weights[:, 0] /= 2  # Compression shifts brightness more than any detail.
+    weights[_COLOUR, 16:18] = np.repeat(np.eye(2), _COLOUR_SIDE**2, axis=0) / (2 * _COLOUR_SIDE**2)
+    outlines = np.empty((len(signatures), weights.shape[1]), np.float32)
+    for start in range(0, len(signatures), _BATCH):
+        outlines[start : start + _BATCH] = signatures[start : start + _BATCH].astype(np.float32) @ weights
+    sizes = _sizes(signatures)
+    outlines[:, -1] = 30 * np.log(sizes[:, 0] / sizes[:, 1])
+    return outlines
+
+
+def _candidates(outlines: Floats) -> Iterator[tuple[Indices, Indices]]:
+    """Pairs with close outlines: neighbours in the same cell of any of several randomly shifted grids."""
+    random = np.random.default_rng(0)
+    count, width = outlines.shape
+    for _ in range(_GRIDS):
+        offsets = random.random(width, np.float32)
+        factors = random.integers(2**62, size=width)
+        direction = random.standard_normal(width, np.float32) / width
+        keys = np.empty(count, np.int64)
+        for start in range(0, count, _BATCH):
+            part = outlines[start : start + _BATCH] / _CELL_WIDTH + offsets
+            cell = np.floor(part)
+            place_in_cell = (((part - cell) @ direction).clip(-1, 1) + 1) * (2**19 - 1)
+            keys[start : start + _BATCH] = (cell.astype(np.int64) @ factors) << 20 | place_in_cell.astype(np.int64)
+        order = np.argsort(keys, kind="stable")
+        cells = keys[order] >> 20
+        for gap in range(1, _NEIGHBOURS + 1):
+            at = np.flatnonzero(cells[gap:] == cells[:-gap])
+            first, second = order[at], order[at + gap]
+            difference = outlines[first] - outlines[second]
+            close = np.einsum("ij,ij->i", difference, difference) <= _MAX_OUTLINE_DISTANCE**2
+            yield first[close], second[close]
+
+
+def _components(first: Indices, second: Indices, count: int) -> Indices:
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
+
+
+def _component_leaders(first: Indices, second: Indices, pixels: Floats) -> tuple[Indices, Indices]:
+    """The images in any pair, and for each the largest image that pairs connect it to."""
+    members, position = np.unique(np.concatenate([first, second]), return_inverse=True)
+    component = _components(position[: len(first)], position[len(first) :], len(members))
+    largest_first = np.argsort(-pixels[members], kind="stable")
+    _, leader_at = np.unique(component[largest_first], return_index=True)
+    return members, members[largest_first[leader_at]][component]
