@@ -1,0 +1,49 @@
+"""The default two-stage model: ridge, an out-of-fold second stage, calibration and thresholds."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagweave.learning.logistic import Floats, fit_platt, sigmoid
+from tagweave.learning.thresholds import expected_f1_threshold
+from tagweave.learning.twostage.kernels import Singles
+from tagweave.learning.twostage.ridge import Ridge
+from tagweave.learning.twostage.stacking import SecondStage, fit_second_stage
+
+_LINK_WIDTH = 2.0  # In standard deviations of the score.
+
+
+@dataclass(frozen=True)
+class CalibratedModel:
+    first: Ridge
+    link_centre: Floats
+    link_width: Floats
+    second: SecondStage
+    slopes: Floats
+    offsets: Floats
+    thresholds: Floats
+
+    @classmethod
+    def fit(cls, first: Ridge, held_out: Singles, y: Singles, dependent: NDArray[np.bool_]) -> tuple[Self, Floats]:
+        """Learn everything after the first stage from its `held_out` scores. Also returns held-out probabilities."""
+        centre = np.median(held_out, axis=0).astype(np.float64)
+        width = np.maximum(_LINK_WIDTH * held_out.std(axis=0, dtype=np.float64), 1e-6)
+        second, scores = fit_second_stage(_link(held_out, centre, width), y, dependent=dependent)
+        slopes, offsets = fit_platt(scores, y)
+        probabilities = sigmoid(slopes * scores + offsets)
+        # Where the score says nothing, F1 is best if everything is tagged, which helps nobody.
+        thresholds = [
+            expected_f1_threshold(p) if slope else 0.5 for p, slope in zip(probabilities.T, slopes, strict=True)
+        ]
+        return cls(first, centre, width, second, slopes, offsets, np.array(thresholds)), probabilities
+
+    def logits(self, X: NDArray[Any]) -> Floats:
+        scores = self.second.apply(_link(self.first.scores(X), self.link_centre, self.link_width))
+        return np.asarray(self.slopes * scores + self.offsets)
+
+
+def _link(scores: Singles, centre: Floats, width: Floats) -> Floats:
+    """Least squares gives a rare label a long tail of scores. Pulled in, they are close to linear in the logit."""
+    return np.asarray(np.arcsinh((scores - centre) / width))

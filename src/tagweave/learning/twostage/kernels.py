@@ -1,0 +1,109 @@
+"""A kernel that suits most embeddings, and features that let a linear model use it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Singles = NDArray[np.float32]
+
+DEFAULT_SHARPNESS = 4.0
+_CELLS_IN_BLOCK = 1 << 23
+_SMALLEST_EIGENVALUE = 1e-6  # Of the largest. Below it, float32 holds only noise.
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Slices that keep a block of `width` columns to a few tens of megabytes."""
+    size = max(_CELLS_IN_BLOCK // max(width, 1), 1)
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def unit_scale(sample: NDArray[Any], standardise: bool = False) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """`centre` and `scale` such that two rows of `(X - centre) * scale` are at a mean squared distance of 1."""
+    centre, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
+    varies = spread > 1e-12 * np.abs(centre)
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=varies) if standardise else varies.astype(np.float64)
+    return centre, scale / (np.sqrt(2 * np.sum((spread * scale) ** 2)) or 1)
+
+
+def rational_quadratic(products: Singles, left_norms: Singles, right_norms: Singles, sharpness: float) -> Singles:
+    """Turn inner products into `1 / (1 + sharpness * squared distance)`, in place. The norms are squared.
+
+    This is a mixture of Gaussian kernels of every width, so it needs far less tuning than one of them.
+    """
+    left, right = np.float32(sharpness) * left_norms + 1, np.float32(sharpness) * right_norms
+    for start in range(0, len(products), 32):  # All five passes run in the processor's cache.
+        block = products[start : start + 32]
+        block *= np.float32(-2 * sharpness)
+        block += left[start : start + 32, None]
+        block += right
+        np.reciprocal(np.maximum(block, 1, out=block), out=block)
+    return products
+
+
+def squared_norms(points: Singles) -> Singles:
+    result: Singles = np.einsum("ij,ij->i", points, points)
+    return result
+
+
+def kernel(left: Singles, right: Singles, sharpness: float) -> Singles:
+    return rational_quadratic(left @ right.T, squared_norms(left), squared_norms(right), sharpness)
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    """`kernel((X - centre) * scale, landmarks) @ projection`. Either of the last two steps may be absent."""
+
+    centre: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    landmarks: Singles
+    sharpness: float
+    projection: Singles | None
+
+    def transform(self, X: NDArray[Any]) -> Singles:
+        """(n, columns of `projection`). `X` is read a block at a time, so it may be memory-mapped."""
+        width = (len(self.landmarks) or X.shape[1]) if self.projection is None else self.projection.shape[1]
+        result = np.empty((X.shape[0], width), np.float32)
+        for rows in row_blocks(X.shape[0], max(X.shape[1], len(self.landmarks))):
+            points = scaled(X[rows], self.centre, self.scale)
+            features = kernel(points, self.landmarks, self.sharpness) if len(self.landmarks) else points
+            result[rows] = features if self.projection is None else features @ self.projection
+        return result
+
+    def to_arrays(self, prefix: str = "kernel.") -> dict[str, NDArray[Any]]:
+        return {prefix + name: np.ascontiguousarray(value) for name, value in vars(self).items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "kernel.") -> Self:
+        centre, scale, landmarks = (arrays[prefix + name] for name in ("centre", "scale", "landmarks"))
+        return cls(centre, scale, landmarks, arrays[f"{prefix}sharpness"].item(), arrays.get(f"{prefix}projection"))
+
+
+def scaled(X: NDArray[Any], centre: NDArray[np.float64], scale: NDArray[np.float64]) -> Singles:
+    precision = np.result_type(X.dtype, np.float32)  # Doubles are centred first: they may differ only in late digits.
+    points = np.subtract(X, centre, dtype=precision)
+    points *= scale.astype(precision)
+    return np.asarray(points, dtype=np.float32)
+
+
+def kernel_features(landmarks: NDArray[Any], sharpness: float = DEFAULT_SHARPNESS) -> KernelMap:
+    """Nystrom features: rows of length at most 1 whose inner products approximate the kernel.
+
+    They are exact where one of the two rows is a landmark. So with the labelled rows as `landmarks` (m, d), a ridge
+    or hinge model on the features is the kernel machine itself. Costs about m**3, and m * (m + d) for each row mapped.
+    """
+    centre, scale = unit_scale(landmarks)
+    points = scaled(landmarks, centre, scale)
+    return KernelMap(centre, scale, points, sharpness, whitening(points, sharpness))
+
+
+def whitening(points: Singles, sharpness: float) -> Singles:
+    """(m, m) `W` with `W @ W.T` the inverse of the landmarks' kernel matrix. Duplicates among them do no harm."""
+    from scipy.linalg import cholesky, lapack
+
+    matrix = kernel(points, points, sharpness).astype(np.float64)
+    matrix.flat[:: len(matrix) + 1] += _SMALLEST_EIGENVALUE * matrix.sum(axis=1).max()
+    inverse, _ = lapack.dtrtri(cholesky(matrix.T, overwrite_a=True, check_finite=False), overwrite_c=True)
+    return np.ascontiguousarray(inverse, dtype=np.float32)
