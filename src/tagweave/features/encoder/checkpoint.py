@@ -1,0 +1,104 @@
+"""A transformers model folder, read without transformers."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagweave.errors import InputError
+from tagweave.files import atomic, cache_folder
+
+CONFIG = "config.json"
+PREPROCESSOR = "preprocessor_config.json"
+PROCESSOR = "processor_config.json"
+TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+WEIGHTS = "model.safetensors"
+WEIGHTS_INDEX = "model.safetensors.index.json"
+FILE_PATTERNS = [CONFIG, PREPROCESSOR, PROCESSOR, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS_INDEX, "model*.safetensors"]
+
+_STORAGE_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+
+    def settings(self, name: str = CONFIG) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / name).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"Cannot read the encoder's file {self.folder / name}: {error}") from None
+
+    def preprocessor(self) -> dict[str, Any]:
+        if (self.folder / PREPROCESSOR).is_file():
+            return self.settings(PREPROCESSOR)
+        return dict(self.settings(PROCESSOR).get("image_processor", {}))
+
+    @property
+    def has_text(self) -> bool:
+        return self.settings().get("model_type") == "siglip"
+
+    def weight_files(self) -> list[str]:
+        if (self.folder / WEIGHTS_INDEX).is_file():
+            return sorted(set(self.settings(WEIGHTS_INDEX)["weight_map"].values()))
+        return [WEIGHTS]
+
+    def needed_files(self) -> list[str]:
+        has_text = (self.folder / CONFIG).is_file() and self.has_text
+        # transformers 5 saves a processor's image settings inside the processor's file.
+        is_nested = (self.folder / PROCESSOR).is_file() and not (self.folder / PREPROCESSOR).is_file()
+        tokenizer = [TOKENIZER, TOKENIZER_CONFIG] if has_text else []
+        return [CONFIG, PROCESSOR if is_nested else PREPROCESSOR, *self.weight_files(), *tokenizer]
+
+    def missing_files(self) -> list[str]:
+        return [name for name in self.needed_files() if not (self.folder / name).is_file()]
+
+    def digest(self) -> str:
+        """A hash of the files' contents. It is remembered for as long as no file is touched."""
+        paths = [self.folder / name for name in self.needed_files()]
+        state = [(path, (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths]
+        note = cache_folder() / "digests" / hashlib.sha256(repr(state).encode()).hexdigest()
+        if not note.is_file():
+            digest = hashlib.sha256()
+            for path in paths:
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+            with atomic(note) as partial:
+                partial.write_text(digest.hexdigest())
+        return note.read_text()
+
+
+class Weights:
+    """A checkpoint's tensors as float32, mapped from disk. The safetensors library would copy each one whole."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._folder = checkpoint.folder
+        self._tensors: dict[str, NDArray[Any]] = {}
+        for name in checkpoint.weight_files():
+            try:
+                self._map(checkpoint.folder / name)
+            except (OSError, ValueError, KeyError) as error:
+                raise InputError(f"{checkpoint.folder / name} is cut short or is no safetensors file.") from error
+
+    def _map(self, path: Path) -> None:
+        content = np.asarray(np.memmap(path, np.uint8, mode="r"))
+        start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+        if start > len(content):
+            raise ValueError("the header is longer than the file")
+        for name, entry in json.loads(content[8:start].tobytes()).items():
+            if storage := _STORAGE_TYPES.get(entry.get("dtype")):
+                first, last = entry["data_offsets"]
+                self._tensors[name] = content[start + first : start + last].view(storage).reshape(entry["shape"])
+
+    def get(self, name: str, rows: Any = ...) -> NDArray[np.float32]:
+        if name not in self._tensors:
+            raise InputError(f"The encoder in {self._folder} lacks the weights {name}.")
+        values = self._tensors[name][rows]
+        if values.dtype == np.uint16:  # bfloat16 is the upper half of float32.
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return np.require(values, np.float32, ["ALIGNED"])

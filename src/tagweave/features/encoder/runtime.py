@@ -1,0 +1,49 @@
+"""The choice of device for an encoder."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagweave.errors import InputError
+from tagweave.features.encoder.spec import EncoderSpec
+
+# The NVIDIA driver, the same under WSL, ROCm (which PyTorch also calls CUDA), and the driver on Windows.
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "C:/Windows/System32/nvcuda.dll")
+
+
+class Encoder(Protocol):
+    """A loaded model. It is fastest when `streams` threads each give it `batch_size` pictures at once."""
+
+    batch_size: int
+    streams: int
+
+    def encode(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Framed pictures (n, height, width, 3) to unit vectors (n, views, d): the whole picture, then any windows."""
+
+
+def load_encoder(spec: EncoderSpec, cores: int | None = None) -> Encoder:
+    """Load on a GPU if there is one, else on `cores` of the CPU. TAGWEAVE_DEVICE overrides the choice."""
+    device = os.environ.get("TAGWEAVE_DEVICE") or _best_device()
+    if device == "cpu":
+        from tagweave.features.encoder.cpu import CpuEncoder
+
+        return CpuEncoder(spec, cores)
+    if device.partition(":")[0] not in ("cuda", "mps"):
+        raise InputError(f"TAGWEAVE_DEVICE is {device}, but must be cpu, cuda, cuda:N or mps.")
+    from tagweave.features.encoder.gpu import GpuEncoder
+
+    return GpuEncoder(spec, device)
+
+
+def _best_device() -> str:
+    is_apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
+    if not is_apple_silicon and not any(Path(driver).exists() for driver in _GPU_DRIVERS):
+        return "cpu"  # Known without the seconds that importing PyTorch takes.
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"

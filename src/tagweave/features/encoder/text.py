@@ -1,0 +1,112 @@
+"""SigLIP's text tower in NumPy, so that a new label name costs neither PyTorch nor a conversion."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagweave.errors import InputError
+from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Weights
+from tagweave.features.encoder.spec import EncoderSpec
+from tagweave.files import atomic, cache_folder
+from tagweave.progress import task
+
+Floats = NDArray[np.float32]
+
+_TEXTS_A_BATCH = 8
+# What SiglipTextConfig assumes where config.json is silent.
+_DEFAULTS = {
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "max_position_embeddings": 64,
+    "layer_norm_eps": 1e-6,
+    "hidden_act": "gelu_pytorch_tanh",
+}
+
+
+def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Floats:
+    """Unit vectors in the space of the pictures, (len(texts), d). Each is computed once and kept in the cache."""
+    if not spec.has_text:
+        raise InputError(f"The encoder {spec.name} cannot read label names. Give examples, or use a SigLIP encoder.")
+    # SigLIP was trained on lower case, which its tokenizer file does not apply.
+    texts = [" ".join(text.lower().split()).encode(errors="replace").decode() for text in texts]
+    folder = cache_folder() / "texts" / spec.revision
+    paths = {text: folder / hashlib.sha256(text.encode()).hexdigest() for text in texts}
+    if new := [text for text, path in paths.items() if not path.is_file()]:
+        with task("Reading names", len(new), "texts") as advance:
+            for start in range(0, len(new), _TEXTS_A_BATCH):
+                batch = new[start : start + _TEXTS_A_BATCH]
+                for text, vector in zip(batch, _tower(spec).embed(batch), strict=True):
+                    with atomic(paths[text]) as partial:
+                        partial.write_bytes(vector.astype("<f4").tobytes())
+                advance(len(batch))
+    if not texts:
+        return np.empty((0, len(Weights(spec.checkpoint()).get("text_model.head.bias"))), np.float32)
+    return np.stack([np.frombuffer(paths[text].read_bytes(), "<f4") for text in texts])
+
+
+class _Tower:
+    def __init__(self, spec: EncoderSpec) -> None:
+        from tokenizers import Tokenizer
+
+        checkpoint = spec.checkpoint()
+        self._config = _DEFAULTS | checkpoint.settings().get("text_config", {})
+        if self._config["hidden_act"] != _DEFAULTS["hidden_act"]:
+            raise InputError(f"The encoder {spec.name} reads text with an activation that SigLIP does not use.")
+        self._weights = Weights(checkpoint)
+        self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / TOKENIZER))
+        pad = checkpoint.settings(TOKENIZER_CONFIG)["pad_token"]
+        pad = pad["content"] if isinstance(pad, dict) else pad
+        # The model attends to the padding and reads its answer from the last position, so the length is fixed.
+        length = self._config["max_position_embeddings"]
+        self._tokenizer.enable_truncation(length)
+        self._tokenizer.enable_padding(pad_id=self._tokenizer.token_to_id(pad), pad_token=pad, length=length)
+
+    def embed(self, texts: list[str]) -> Floats:
+        ids = np.array([self._tokenizer.encode(text).ids for text in texts])
+        tokens = self._weights.get("text_model.embeddings.token_embedding.weight", ids)
+        tokens = tokens + self._weights.get("text_model.embeddings.position_embedding.weight")
+        for index in range(self._config["num_hidden_layers"]):
+            layer = f"encoder.layers.{index}"
+            tokens += self._attend(f"{layer}.self_attn", self._normalise(f"{layer}.layer_norm1", tokens))
+            hidden = self._project(f"{layer}.mlp.fc1", self._normalise(f"{layer}.layer_norm2", tokens))
+            tokens += self._project(f"{layer}.mlp.fc2", _gelu(hidden))
+        # One text at a time: BLAS rounds a lone row differently from a row among others.
+        last = self._normalise("final_layer_norm", tokens[:, -1])
+        vectors: Floats = np.stack([self._project("head", row) for row in last])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+    def _parameters(self, name: str) -> tuple[Floats, Floats]:
+        return self._weights.get(f"text_model.{name}.weight"), self._weights.get(f"text_model.{name}.bias")
+
+    def _project(self, name: str, values: Floats) -> Floats:
+        weight, bias = self._parameters(name)
+        result = values.reshape(-1, values.shape[-1]) @ weight.T
+        result += bias
+        return result.reshape(*values.shape[:-1], -1)
+
+    def _normalise(self, name: str, values: Floats) -> Floats:
+        weight, bias = self._parameters(name)
+        centred = values - values.mean(-1, keepdims=True)
+        centred /= np.sqrt(np.square(centred).mean(-1, keepdims=True) + self._config["layer_norm_eps"])
+        result: Floats = centred * weight + bias
+        return result
+
+    def _attend(self, name: str, tokens: Floats) -> Floats:
+        by_head = (*tokens.shape[:2], self._config["num_attention_heads"], -1)
+        query, key, value = (self._project(f"{name}.{x}_proj", tokens).reshape(by_head).swapaxes(1, 2) for x in "qkv")
+        logits = query @ key.swapaxes(2, 3) * query.shape[-1] ** -0.5
+        shares = np.exp(logits - logits.max(-1, keepdims=True))
+        shares /= shares.sum(-1, keepdims=True)
+        return self._project(f"{name}.out_proj", (shares @ value).swapaxes(1, 2).reshape(tokens.shape))
+
+
+def _gelu(values: Floats) -> Floats:
+    result: Floats = 0.5 * values * (1 + np.tanh(values * (0.7978845608 + 0.0356774081 * values * values)))
+    return result
+
+
+_tower = lru_cache(maxsize=1)(_Tower)
