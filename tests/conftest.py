@@ -29,3 +29,16 @@ def browser():
 def page(browser):
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         yield context.new_page()
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of a tiny SigLIP with random weights."""
+    from benchmarks.tiny_encoder import write_tiny_encoder
+
+    return write_tiny_encoder(tmp_path_factory.mktemp("tiny-encoder"))
+
+
+@pytest.fixture(autouse=True)
+def no_vectors_from_earlier_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAGWEAVE_SHARED_VECTORS", str(tmp_path / ".shared-vectors"))
