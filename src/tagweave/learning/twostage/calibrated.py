@@ -13,6 +13,8 @@ from tagweave.learning.twostage.ridge import Ridge
 from tagweave.learning.twostage.stacking import SecondStage, fit_second_stage
 
 _LINK_WIDTH = 2.0  # In standard deviations of the score.
+_LOWEST_THRESHOLD = 0.05  # Where a score says little, F1 is best if nearly everything is tagged, which helps nobody.
+_SLOPE_THAT_KEEPS_ORDER = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,11 @@ class CalibratedModel:
         second, scores = fit_second_stage(_link(held_out, centre, width), y, dependent=dependent)
         slopes, offsets = fit_platt(scores, y)
         probabilities = sigmoid(slopes * scores + offsets)
-        # Where the score says nothing, F1 is best if everything is tagged, which helps nobody.
-        thresholds = [
-            expected_f1_threshold(p) if slope else 0.5 for p, slope in zip(probabilities.T, slopes, strict=True)
-        ]
-        return cls(first, centre, width, second, slopes, offsets, np.array(thresholds)), probabilities
+        best = np.maximum([expected_f1_threshold(column) for column in probabilities.T], _LOWEST_THRESHOLD)
+        thresholds = np.where(slopes > 0, best, np.nextafter(0.5, 1))
+        # Validation cannot vouch for a label with one example, but its score still gives the best order there is.
+        slopes = np.where(slopes > 0, slopes, _SLOPE_THAT_KEEPS_ORDER)
+        return cls(first, centre, width, second, slopes, offsets, thresholds), probabilities
 
     def logits(self, X: NDArray[Any]) -> Floats:
         scores = self.second.apply(_link(self.first.scores(X), self.link_centre, self.link_width))

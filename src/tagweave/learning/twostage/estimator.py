@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -177,6 +177,8 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
                 y, accept_sparse=True, dtype=None, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y"
             )
         )
+        if given.shape[1:] == (1,) and any(value == value and value not in (0, 1) for value in given[:, 0]):
+            given = column_or_1d(given, warn=True)
         self._multilabel = given.ndim == 2
         unknown = (given != given) | (given == np.array(None) if given.dtype == object else False)
         if unknown.all():

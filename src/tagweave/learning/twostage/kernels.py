@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Singles = NDArray[np.float32]
 
@@ -62,13 +62,14 @@ class KernelMap:
     sharpness: float
     projection: Singles | None
 
-    def transform(self, X: NDArray[Any]) -> Singles:
+    def transform(self, X: NDArray[Any], dtype: DTypeLike = np.float32) -> NDArray[Any]:
         """(n, columns of `projection`). `X` is read a block at a time, so it may be memory-mapped."""
         width = (len(self.landmarks) or X.shape[1]) if self.projection is None else self.projection.shape[1]
-        result = np.empty((X.shape[0], width), np.float32)
+        result = np.empty((X.shape[0], width), dtype)
+        landmarks = self.landmarks.astype(dtype, copy=False)
         for rows in row_blocks(X.shape[0], max(X.shape[1], len(self.landmarks))):
-            points = scaled(X[rows], self.centre, self.scale)
-            features = kernel(points, self.landmarks, self.sharpness) if len(self.landmarks) else points
+            points = scaled(X[rows], self.centre, self.scale).astype(dtype, copy=False)
+            features = kernel(points, landmarks, self.sharpness) if len(landmarks) else points
             result[rows] = features if self.projection is None else features @ self.projection
         return result
 

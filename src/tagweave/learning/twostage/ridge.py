@@ -40,8 +40,9 @@ class Ridge:
     map: KernelMap
     intercept: Singles
 
-    def scores(self, X: NDArray[Any]) -> Singles:
-        return self.map.transform(X) + self.intercept
+    def scores(self, X: NDArray[Any]) -> NDArray[Any]:
+        """In double precision if `X` is, so that a row's score does not depend on its batch beyond rounding."""
+        return np.asarray(self.map.transform(X, np.result_type(X.dtype, np.float32)) + self.intercept)
 
 
 def fit_ridge(
