@@ -43,7 +43,7 @@ def open_image(data: bytes, kind: str) -> tuple[Image.Image, Header]:
     if kind == "HEIF":
         from pillow_heif import HeifImageFile
 
-        image = HeifImageFile(stream)
+        image = HeifImageFile(stream)  # type: ignore[no-untyped-call]
     elif kind == "ICO":
         from PIL.IcoImagePlugin import IcoFile
 

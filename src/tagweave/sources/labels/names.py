@@ -1,0 +1,72 @@
+"""Label names as `--names` gives them: `dog,cat`, `dog=a longer description`, or a file with one a line."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from tagweave.errors import InputError
+from tagweave.sources.labels import text
+from tagweave.sources.labels.label_file import check_label
+
+MAX_BYTES = 16 * 2**20
+_ITEM = re.compile(r"""(?:"[^"]*+"|[^,，\n])++""")
+_FILE_NAME = re.compile(r"[^,=]*\.(?:txt|csv|tsv|names|lst|list)", re.IGNORECASE)
+
+
+def read_names(value: str | Path | Sequence[str]) -> dict[str, str]:
+    """Each label with its description, which is the label itself where none is given."""
+    if isinstance(value, Path) or (isinstance(value, str) and _is_file_name(value)):
+        try:
+            lines = text.decoded(text.read_bytes(Path(value).expanduser(), MAX_BYTES)).splitlines()
+            return _described([line for line in lines if not line.lstrip().startswith("# ")])
+        except (InputError, OSError) as error:
+            raise InputError(f"{value}: {getattr(error, 'strerror', None) or error}") from None
+    return _described(_split(value) if isinstance(value, str) else value)
+
+
+def _is_file_name(value: str) -> bool:
+    # A mistyped file name must not become a label. Unlike pathlib, os.path accepts a name that is too long for a file.
+    exists = os.path.exists(value) and not os.path.isdir(value)  # noqa: PTH110, PTH112
+    return exists or _FILE_NAME.fullmatch(value) is not None
+
+
+def _split(value: str) -> list[str]:
+    items: list[str] = _ITEM.findall(value)
+    for previous, item in zip(items, items[1:], strict=False):  # noqa: RUF007
+        if (
+            "=" in previous
+            and not previous.rstrip().endswith('"')
+            and "=" not in item
+            and item[0] == " "
+            and item.strip()
+        ):
+            label, _, description = previous.strip().partition("=")
+            raise InputError(
+                f"--names: is {item.strip()!r} a label, or part of the description of {label!r}? For a label, leave "
+                f'out the space after the comma. For a description, write {label}="{description},{item}"'
+            )
+    return items
+
+
+def _described(items: Sequence[str]) -> dict[str, str]:
+    if len(items) > text.MAX_LABELS:
+        raise InputError(f"there are {len(items):,} names; the limit is {text.MAX_LABELS:,}")
+    pairs = [text.storable(item).partition("=")[::2] for item in items]
+    table = pl.DataFrame(pairs, schema={"label": pl.String, "description": pl.String}, orient="row")
+    unquoted = text.trimmed(pl.all()).str.replace(r'^["“](.*)["”]$', "$1")
+    described: dict[str, str] = {}
+    spelling: dict[str, str] = {}
+    for label, description in table.select(text.tidy_label(unquoted).name.keep()).iter_rows():
+        if label is None:
+            if description:
+                raise InputError(f"the description {description[:60]!r} has no label before its '='")
+            continue
+        check_label(label)
+        label = spelling.setdefault(label.casefold(), label)
+        described[label] = description or described.get(label, label)
+    if not described:
+        raise InputError("no label names were given")
+    return described

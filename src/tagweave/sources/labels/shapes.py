@@ -1,0 +1,184 @@
+"""The three shapes of a label table: a list, verdicts, and a matrix."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tagweave.errors import InputError
+from tagweave.sources.labels import columns, values
+from tagweave.sources.labels.label_file import LabelFile, assemble, other_labels
+from tagweave.sources.labels.tables import Table
+from tagweave.sources.labels.text import trimmed
+
+_PLURALS = ("s", "ies")
+
+
+def read(table: Table, partial: bool, default_label: str) -> LabelFile:
+    table = _without_repeated_headers_and_totals(table)
+    if table.cells.is_empty():
+        raise InputError("it has a header but no rows")
+    others = [index for index in range(len(table.header)) if index != table.subject_index]
+    label_columns = [index for index in others if columns.holds_labels(table.header[index])]
+    value_columns = [index for index in others if columns.holds_values(table.header[index])]
+    _refuse_cells_without_header(table, others)
+    if label_columns and value_columns:
+        file, used = _verdicts(table, label_columns[0], value_columns[0]), [label_columns[0], value_columns[0]]
+    elif used := [index for index in label_columns if not _all_verdicts(table, index)]:
+        _refuse_unnamed_values(table, used, others)
+        file = _list(table, used, partial)
+    elif used := _matrix_columns(table, others):
+        file = _matrix(table, used)
+    elif all(columns.holds_remarks(table.header[index]) for index in others):
+        file = _examples(table, default_label)
+    else:
+        found = ", ".join(repr(name) for name in table.header[:10] if name)
+        raise InputError(f"no column is called labels, and none holds 1 and 0; the columns are {found}")
+    ignored = [repr(table.header[index]) for index in others if index not in used and table.header[index]]
+    notes = [*table.notes, f"Columns not used: {', '.join(ignored[:10])}."] if ignored else table.notes
+    return replace(file, reading=" ".join([file.reading, *notes]))
+
+
+def _without_repeated_headers_and_totals(table: Table) -> Table:
+    name = pl.col(str(table.subject_index)).str.to_lowercase()
+    repeats_header = name == table.header[table.subject_index].lower()
+    is_total = name.str.contains(r"^(?:grand )?(?:totals?|sum):?$") & (pl.col("row") == pl.col("row").max())
+    is_comment = pl.col("0").str.starts_with("# ")
+    dropped = repeats_header.fill_null(False) | is_total.fill_null(False) | is_comment.fill_null(False)
+    return replace(table, cells=table.cells.filter(~dropped))
+
+
+def _refuse_cells_without_header(table: Table, others: list[int]) -> None:
+    for index in others:
+        if index > table.subject_index and not table.header[index] and table.cells[str(index)].count():
+            row, cell = table.cells.select("row", str(index)).drop_nulls().row(0)
+            raise InputError(
+                f"row {row}: {cell[:60]!r} is in a column with no header; name the column, join several labels "
+                "with |, or put quotation marks around a cell that holds the separator"
+            )
+
+
+def _refuse_unnamed_values(table: Table, label_columns: list[int], others: list[int]) -> None:
+    """Read as a list, `a.jpg,cat,no` would say that a.jpg shows a cat."""
+    if len(label_columns) > 1 or columns.plain(table.header[label_columns[0]]).endswith(_PLURALS):
+        return
+    for index in others:
+        if not columns.holds_remarks(table.header[index]) and _all_verdicts(table, index):
+            raise InputError(
+                f"column {table.header[index]!r} holds yes and no; call it 'value' if these are the verdicts, "
+                f"or else call column {table.header[label_columns[0]]!r} 'labels'"
+            )
+
+
+def _all_verdicts(table: Table, index: int) -> bool:
+    cells = table.cells[str(index)]
+    if values.codes(cells.head(100)).has_nulls():
+        return False
+    code = values.codes(cells)
+    return not code.has_nulls() and bool((code != values.UNKNOWN).any())
+
+
+def _names(table: Table) -> pl.DataFrame:
+    names = table.cells[str(table.subject_index)].fill_null("").alias("name")
+    if table.subject == "host":
+        spellings = names.unique()
+        names = names.replace(spellings, pl.Series([_host(name) for name in spellings], dtype=pl.String))
+    return pl.DataFrame([names, table.cells["row"]])
+
+
+def _host(name: str) -> str:
+    """`https://Example.org:8080/a`, `*.example.org` and `example[.]org` are all example.org."""
+    from ada_url import URL
+
+    bare = name.replace("[.]", ".").split("://", 1)[-1].lstrip("*.")
+    try:
+        return URL(f"http://{bare}").hostname.rstrip(".")
+    except ValueError:
+        return name
+
+
+def _examples(table: Table, label: str) -> LabelFile:
+    verdicts = _names(table).with_columns(label=pl.lit(label), value=True)
+    reading = f"Read as {table.subject}s that are examples of {label!r}, the file's name; the rest is unknown."
+    return assemble(table.subject, verdicts, False, reading)
+
+
+def _list(table: Table, label_columns: list[int], partial: bool) -> LabelFile:
+    parts = [pl.col(str(index)) for index in label_columns]
+    text = table.cells.select(pl.concat_str(parts, separator="|", ignore_nulls=True).alias("label"))["label"]
+    is_python_list = text.str.contains(r"""^\[\s*(?:['"].*['"]\s*)?\]$""")  # As pandas writes a list to CSV.
+    items = text.str.replace_all(r"""^\[\s*['"]?|['"],?\s+['"]|['"],['"]|['"]?\s*\]$""", "|")
+    text = items.zip_with(is_python_list, text)
+    separator, note = _separator(text)
+    verdicts = _names(table).with_columns(text.str.split(separator)).explode("label")
+    verdicts = verdicts.with_columns(label=trimmed(pl.col("label")))
+    says_none = verdicts["label"].str.to_lowercase().is_in(values.MISSING).fill_null(False)
+    if says_none.any():
+        note += f" {verdicts['label'].filter(says_none)[0]!r} was read as no label."
+    verdicts = verdicts.with_columns(label=pl.when(~says_none).then("label"))
+    has_label = pl.col("label").is_not_null()
+    verdicts = verdicts.filter(has_label | (pl.col("row").is_first_distinct() & ~has_label.any().over("row")))
+    reading = f"Read as a list of each {table.subject}'s labels, split on '{separator}'; {other_labels(partial)}.{note}"
+    return assemble(table.subject, verdicts.with_columns(value=pl.when(has_label).then(True)), not partial, reading)
+
+
+def _separator(text: pl.Series) -> tuple[str, str]:
+    """`|`, unless the file has none and plainly uses another. A comma can also be part of one label."""
+    if text.str.contains("|", literal=True).any():
+        return "|", ""
+    for separator in (";", "\n"):
+        if text.str.contains(separator, literal=True).any():
+            return separator, ""
+    cells = text.str.to_lowercase().unique()
+    with_comma = text.filter(text.str.contains(",", literal=True))
+    if with_comma.is_empty():
+        return "|", ""
+    parts = cells.str.split(",").list.eval(pl.element().str.strip_chars())
+    leading, following = parts.list.first(), parts.list.slice(1).explode().drop_nulls()
+    alone, joined = leading.filter(parts.list.len() == 1), leading.filter(parts.list.len() > 1)
+    if following.is_in(leading.implode()).any() or joined.is_in(alone.implode()).any():
+        return ",", ""
+    return "|", f" {with_comma[0][:60]!r} was read as one label."
+
+
+def _verdicts(table: Table, label_column: int, value_column: int) -> LabelFile:
+    value, coding = values.truth(_checked_codes(table, value_column))
+    verdicts = _names(table).with_columns(label=table.cells[str(label_column)], value=value)
+    if (unnamed := verdicts.filter(pl.col("label").is_null(), pl.col("value").is_not_null())).height:
+        raise InputError(f"row {unnamed['row'][0]}: it has a value but no label")
+    verdicts = verdicts.with_columns(pl.col("label").str.split("|")).explode("label")
+    reading = f"Read as one verdict on {'an' if table.subject == 'image' else 'a'} {table.subject} a row: {coding}."
+    return assemble(table.subject, verdicts, False, reading)
+
+
+def _matrix_columns(table: Table, others: list[int]) -> list[int]:
+    """The columns that hold verdicts. One that mostly does is kept, so that its typing errors are reported."""
+    chosen = []
+    for index in others:
+        cells = table.cells[str(index)]
+        if not columns.holds_remarks(table.header[index]) and 2 * values.codes(cells).null_count() <= cells.count():
+            chosen.append(index)
+    return chosen
+
+
+def _matrix(table: Table, label_columns: list[int]) -> LabelFile:
+    names = _names(table)
+    cells = pl.concat(
+        names.with_columns(label=pl.lit(table.header[index]), code=_checked_codes(table, index)).filter(
+            pl.col("code") != values.UNKNOWN
+        )
+        for index in label_columns
+    )
+    value, coding = values.truth(cells["code"])
+    known = cells.drop("code").with_columns(value=value).drop_nulls("value")
+    verdicts = pl.concat([known, names.join(known, on="row", how="anti")], how="diagonal")
+    reading = f"Read as a matrix of {table.subject}s and labels: {coding}."
+    declared = [table.header[index] for index in label_columns]
+    return assemble(table.subject, verdicts.sort("row", maintain_order=True), False, reading, declared)
+
+
+def _checked_codes(table: Table, index: int) -> pl.Series:
+    code = values.codes(table.cells[str(index)])
+    if code.has_nulls():
+        row, cell = table.cells.select("row", str(index)).filter(code.is_null()).row(0)
+        raise InputError(f"row {row}, column {table.header[index]!r}: {cell[:60]!r} is not yes, no, 1, 0 or empty")
+    return code
