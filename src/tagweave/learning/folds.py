@@ -1,0 +1,80 @@
+"""Folds that keep related examples together, and spread each label's positives and negatives evenly."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+Array = NDArray[Any]
+
+_BALANCED_GROUPS = 1000  # Chance balances the groups after these.
+_GIANT_PAGE = 200  # Images; a longer page or folder is a collection, and its images are not about one thing.
+_LOGO_PAGES = 10  # An image on more pages than this does not tie them together.
+_LEAST_TO_SPLIT = 3
+
+
+def assign_folds(y: Array, groups: Array | None = None, count: int = 5) -> Array:
+    """A fold from 0 to `count - 1` for each row of `y` (n, K), which holds 1, 0 or NaN. A group stays in one fold."""
+    group_of = np.unique(np.arange(len(y)) if groups is None else groups, return_inverse=True)[1]
+    members = sp.csr_array(
+        (np.ones(len(y), np.float32), (group_of, np.arange(len(y)))), (group_of.max(initial=0) + 1, len(y))
+    )
+    verdicts = np.c_[y == 1, y == 0, np.ones(len(y), bool)]
+    shares = members @ verdicts.astype(np.float32) / np.maximum(verdicts.sum(axis=0, dtype=np.float32), 1)
+    order = np.random.default_rng(0).permutation(len(shares))
+    order = order[np.argsort(-shares.max(axis=1)[order], kind="stable")]  # Groups that hold most of a label go first.
+    folds = np.empty(len(shares), int)
+    folds[order] = np.arange(len(order)) % count
+    filled = np.zeros((count, shares.shape[1]))
+    for group in order[:_BALANCED_GROUPS]:
+        folds[group] = np.argmin(filled @ shares[group])
+        filled[folds[group]] += shares[group]
+    return np.asarray(folds[group_of])
+
+
+def page_groups(shown: Any, nodes: Array, y: Array, copies: Array | None = None) -> Array:
+    """A group for each of the labelled `nodes`, so that a page and its images are held out together.
+
+    `shown` is sparse, pages by images; pages are numbered after the images. `y` has a row for each node. `copies`
+    (one number an image) ties near-duplicates. A group that holds so much that nothing could be learnt without it
+    is broken up: first into single pages, then into single images with their copies.
+    """
+    pages, images = shown.shape
+    is_image = nodes < images
+    pairs = sp.coo_array(sp.csr_array(shown)[:, nodes[is_image]])
+    crowds = np.diff(sp.csr_array(shown).indptr)
+    row, page = np.flatnonzero(is_image)[pairs.col], pairs.row
+    usable = (crowds[page] <= _GIANT_PAGE) & (np.bincount(row, minlength=len(nodes))[row] <= _LOGO_PAGES)
+    row = np.r_[row[usable], np.flatnonzero(~is_image)]
+    page = np.r_[page[usable], nodes[~is_image] - images]
+    order = np.lexsort((page, crowds[page], row))
+    row, page = row[order], page[order]
+    is_home = np.diff(row, prepend=-1) > 0  # Each image's least crowded page.
+
+    originals = np.arange(len(nodes))
+    if copies is not None:
+        _, first, which = np.unique(copies[nodes[is_image]], return_index=True, return_inverse=True)
+        originals[is_image] = np.flatnonzero(is_image)[first[which]]
+
+    def connect(ties: Array) -> Array:
+        ends = np.r_[row[ties], np.arange(len(nodes))], np.r_[page[ties] + len(nodes), originals]
+        graph = sp.coo_array((np.ones(len(ends[0])), ends), (len(nodes) + pages,) * 2)
+        return np.asarray(connected_components(graph, directed=False)[1][: len(nodes)])
+
+    ties = np.ones(len(row), bool)
+    for spared in is_home, False:
+        ties &= spared | ~_in_dominant_group(connect(ties), y)[row]
+    return connect(ties)
+
+
+def _in_dominant_group(groups: Array, y: Array) -> Array:
+    """Rows whose group holds over half of all rows, or every positive or every negative of a label."""
+    dominant = np.bincount(groups) > len(groups) / 2
+    for column in y.T:
+        for value in 0, 1:
+            holders = groups[column == value]
+            if len(holders) >= _LEAST_TO_SPLIT and holders.min() == holders.max():
+                dominant[holders[0]] = True
+    return np.asarray(dominant[groups])

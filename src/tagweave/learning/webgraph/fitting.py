@@ -1,0 +1,164 @@
+"""Fit the model, and carry it to another graph. Needs no scikit-learn."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tagweave.errors import InputError
+from tagweave.learning.webgraph.arrays import Array, Matrix
+from tagweave.learning.webgraph.features import Features
+from tagweave.learning.webgraph.graph import Web, checked_graph
+from tagweave.learning.webgraph.model import GraphFit, GraphModel, Options
+from tagweave.learning.webgraph.neighbourhood import Neighbourhood
+from tagweave.learning.webgraph.prior import Prior
+from tagweave.learning.webgraph.problem import Columns, Solution
+from tagweave.learning.webgraph.task import Setting, Task
+from tagweave.learning.webgraph.tuning import WITH_GRAPH, WITHOUT_GRAPH, tune
+from tagweave.learning.webgraph.verdicts import Verdicts, checked_table
+
+_GROWTH_BEFORE_TUNING_AGAIN = 0.25
+
+
+def fit_web_graph(
+    X: Matrix, y: Array, graph: Matrix | None = None, page_y: Array | None = None, prior: Array | None = None,
+    groups: Array | None = None, options: Options | None = None, previous: GraphFit | None = None,
+) -> GraphFit:  # fmt: skip
+    """`WebGraphClassifier.fit` on plain arrays, with `y` (n, K) of 1, 0 or NaN.
+
+    `previous`, a fit to the same images and labels, is the starting point. Its settings are kept until some label's
+    positives or negatives have changed in number by a quarter. A fit of another shape is ignored.
+    """
+    task = Task(X, y, graph, page_y, prior, groups, options or Options())
+    verdicts, labels = task.verdicts, np.arange(task.labels)
+    if previous is not None and (len(previous.scores), *previous.coef.shape) != (
+        task.web.nodes,
+        task.labels,
+        X.shape[1],
+    ):
+        previous = None
+    taught = np.flatnonzero(verdicts.signs.any(axis=0))
+    settings = [WITH_GRAPH if task.may_use_graph else WITHOUT_GRAPH] * task.labels
+    held, linear = (np.full(verdicts.signs.shape, np.nan, np.float32) for _ in range(2))
+    folds, tuned_on, tuned = np.full(len(verdicts.rows), -1), verdicts.counts, False
+    if task.options.tunes and previous is not None and _still_tuned(previous, verdicts):
+        settings, tuned_on = [Setting(*row) for row in previous.settings.tolist()], previous.tuned_on
+        held, linear, folds = _carry_held_out(task, previous)
+    elif task.options.tunes and len(taught):
+        chosen, held_out = tune(task, taught)
+        for label, setting in zip(taught, chosen, strict=True):
+            settings[label] = setting
+        held[:], linear[:] = task.prior.at(verdicts.rows, labels, task.blends(labels, settings)), 0
+        held[:, taught], linear[:, taught], folds, tuned = held_out.scores, held_out.linear, task.folds, True
+
+    columns, blends = task.columns(labels, settings), task.blends(labels, settings)
+    solution = _solve(task, columns, taught, previous)
+    if tuned:
+        held += solution.intercept
+        linear += solution.intercept
+    return GraphFit(
+        coef=solution.coef.T.copy(),
+        intercept=solution.intercept - task.features.centre @ solution.coef,
+        lambda1=columns.lambda1,
+        lambda2=columns.lambda2,
+        gamma=columns.gamma,
+        degree_power=columns.degree_power,
+        prior_blend=blends,
+        verdict_weight=verdicts.unit,
+        gamma_unit=task.gamma_units(columns.degree_power) if task.options.gamma is None else np.zeros(task.labels),
+        alpha=np.array([task.options.alpha]),
+        gamma2_ratio=np.array([task.options.gamma2_ratio]),
+        scores=_final_scores(solution.scores, solution.intercept, task.prior, blends, verdicts.rows),
+        steps=solution.steps,
+        rows=verdicts.rows,
+        row_folds=folds,
+        row_scores=held,
+        row_linear_scores=linear,
+        settings=np.array(settings),
+        tuned_on=tuned_on,
+    )
+
+
+def _still_tuned(previous: GraphFit, verdicts: Verdicts) -> bool:
+    changes = np.abs(verdicts.counts - previous.tuned_on)
+    return bool((previous.row_folds >= 0).any() and (changes <= _GROWTH_BEFORE_TUNING_AGAIN * previous.tuned_on).all())
+
+
+def _carry_held_out(task: Task, previous: GraphFit) -> tuple[Array, Array, Array]:
+    """A new example's score from before it was labelled is a held-out score, so no fold need be solved again."""
+    rows = task.verdicts.rows
+    scores, linear = previous.scores[rows], np.full(task.verdicts.signs.shape, np.nan, np.float32)
+    images = rows[rows < task.web.images]
+    linear[: len(images)] = task.features.rows(images) @ previous.coef.T.astype(np.float32) + previous.intercept
+    folds = rows % task.options.cv
+    _, now, before = np.intersect1d(rows, previous.rows, return_indices=True)
+    scores[now], linear[now] = previous.row_scores[before], previous.row_linear_scores[before]
+    folds[now] = previous.row_folds[before]
+    return scores, linear, folds
+
+
+def _solve(task: Task, columns: Columns, taught: Array, previous: GraphFit | None) -> Solution:
+    if not len(taught):
+        return Solution.zeros(task.features.dimensions, task.web.nodes, task.labels)
+    start = None
+    if previous is not None:
+        intercept = previous.intercept + previous.coef @ task.features.centre
+        scores = previous.scores - intercept.astype(np.float32)
+        task.prior.add_to(scores, previous.prior_blend, sign=-1)
+        start = Solution(previous.coef.T, intercept * columns.has_intercept, scores, previous.steps)
+    solution = task.solver.solve(columns, task.options.tol, start=start)
+    task.solver.release(solution, columns, task.verdicts.weak)
+    return solution
+
+
+def _final_scores(scores: Array, intercept: Array, prior: Prior, blends: Array, labelled: Array) -> Array:
+    if intercept.any() or prior.values is not None:
+        scores += intercept.astype(np.float32)
+        prior.add_to(scores, blends)
+        scores[prior.web.adrift(labelled)] = 0
+    return scores
+
+
+def transfer(
+    model: GraphModel, X: Matrix, graph: Matrix | None = None, prior: Array | None = None,
+    y: Array | None = None, page_y: Array | None = None,
+) -> Array:  # fmt: skip
+    """(N, K) scores of other images and their pages: `w` is kept, and the slack is solved on their own graph."""
+    if X.shape[1] != model.coef.shape[1]:
+        raise InputError(f"X has {X.shape[1]} features, and the model was fitted on {model.coef.shape[1]}.")
+    linear = np.empty((X.shape[0], len(model.coef)), np.float32)
+    Features(X).times(model.coef.T, out=linear)
+    linear += model.intercept.astype(np.float32)
+    return spread(model, linear, graph, prior, y, page_y)
+
+
+def spread(
+    model: GraphModel, linear: Array, graph: Matrix | None = None, prior: Array | None = None,
+    y: Array | None = None, page_y: Array | None = None,
+) -> Array:  # fmt: skip
+    """`transfer`, from the images' (n, K) scores `w.x + b`."""
+    images, labels = linear.shape
+    options = Options(alpha=model.alpha.item(), gamma2_ratio=model.gamma2_ratio.item())
+    web = Web(checked_graph(graph, images), images, options.alpha, options.gamma2_ratio)
+    offset = Prior(prior, Neighbourhood(web), labels)
+    y = np.broadcast_to(np.float32(np.nan), linear.shape) if y is None else checked_table(y, images, labels, "y")
+    verdicts = Verdicts.read(y, page_y, web.nodes - images, weak_negatives=False)
+    level = linear.mean(axis=0, dtype=float) if images else np.zeros(labels)
+    anchor = linear - level.astype(np.float32)
+    if not len(verdicts.rows) and not (web.matrix.nnz and linear.any()):
+        return _final_scores(np.r_[anchor, web.page_means(anchor)], level, offset, model.prior_blend, verdicts.rows)
+
+    from tagweave.learning.webgraph.solver import Solver
+
+    every = np.arange(labels)
+    columns = Columns(
+        verdicts.signs.astype(float), verdicts.weights(every) * model.verdict_weight,
+        offset.at(verdicts.rows, every, model.prior_blend) + level,
+        model.lambda1, model.lambda2, model.gamma, model.degree_power, np.zeros(labels, bool),
+    )  # fmt: skip
+    if (scaled := model.gamma_unit > 0).any():
+        units = np.array([web.gamma_unit(power) for power in model.degree_power.tolist()])
+        columns = replace(
+            columns, gamma=model.gamma * np.divide(units, model.gamma_unit, np.ones(labels), where=scaled)
+        )
+    scores = Solver(Features(anchor[:, :0]), web, verdicts.rows, options.max_iter).spread(columns, anchor, options.tol)
+    return _final_scores(scores, level, offset, model.prior_blend, verdicts.rows)
