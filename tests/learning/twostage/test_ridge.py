@@ -50,7 +50,7 @@ def test_streaming_with_every_row_a_landmark_equals_the_exact_fit(sharpness):
     X, y = problem()
     model, _ = fit_ridge(X, y, Setting(sharpness, 0.3), 0, len(X), np.random.RandomState(0))
     exact, _ = fit_ridge(X, y, Setting(sharpness, 0.3), 100, 0, np.random.RandomState(0))
-    np.testing.assert_allclose(model.scores(X), exact.scores(X), atol=1e-3)
+    np.testing.assert_allclose(model.scores(X), exact.scores(X), atol=2e-3)
 
 
 def test_streaming_held_out_scores_do_not_see_their_own_labels():

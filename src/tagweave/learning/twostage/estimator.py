@@ -1,5 +1,6 @@
 """`TwoStageClassifier`: the scikit-learn face of both two-stage models."""
 
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from tagweave.learning.logistic import Floats, sigmoid
 from tagweave.learning.twostage.calibrated import CalibratedModel
@@ -136,7 +138,9 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
             self.model_ = PublishedModel.fit(features, labels, self.dependencies_, self.n_components, self.C, seed)
             self.thresholds_ = np.full(labels.shape[1], 0.5)
         else:
-            self.first_stage_ = choose_setting(features, labels, self.kernel, self.alpha, random)
+            # On small matrices, NumPy's and SciPy's pools of threads only get in each other's way.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                self.first_stage_ = choose_setting(features, labels, self.kernel, self.alpha, random)
             first = fit_ridge(features, labels, self.first_stage_, self.max_exact_rows, self.n_landmarks, random)
             self.held_out_proba_ = np.empty((len(every_row), labels.shape[1]))
             self.model_, self.held_out_proba_[labelled] = CalibratedModel.fit(*first, labels, self.dependencies_)
@@ -199,6 +203,11 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         tags.input_tags.sparse = True
         tags.classifier_tags.multi_label = True
         return tags
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 def _dense(array: Any) -> NDArray[Any]:

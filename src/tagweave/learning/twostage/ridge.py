@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
+from scipy.sparse import csr_array
 
 from tagweave.learning.twostage.kernels import (
     KernelMap,
@@ -26,6 +27,7 @@ from tagweave.learning.twostage.kernels import (
 _FOLDS = 5
 _ROUNDING = 1e-6  # A smaller penalty than this share of a matrix's size is lost in float32.
 _ROWS_FOR_SCALE = 20_000
+_ROWS_PER_LANDMARK = 10
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,16 @@ def fit_ridge(
     no_landmarks = np.empty((0, X.shape[1]), np.float32)
     if len(X) <= most_exact_rows and (setting.sharpness or len(X) < 2 * X.shape[1]):
         points = scaled(X, centre, scale)
-        dual, held_out = solve_exact(kernel_triangle(points, setting.sharpness), targets, setting.alpha)
+        dual, held_out = solve_exact(kernel_triangle(inner_products(points), setting.sharpness), targets, setting.alpha)
         stored, weights = (points, dual) if setting.sharpness else (no_landmarks, points.T @ dual)
         return Ridge(KernelMap(centre, scale, stored, setting.sharpness, weights), intercept), held_out + intercept
-    features = KernelMap(centre, scale, no_landmarks, 0.0, None)
+    features, alpha = KernelMap(centre, scale, no_landmarks, 0.0, None), setting.alpha
     if setting.sharpness:
-        points = scaled(X[np.sort(random.permutation(len(X))[:landmarks])], centre, scale)
+        points = _spread_landmarks(features, X, landmarks, random)
         features = KernelMap(centre, scale, points, setting.sharpness, whitening(points, setting.sharpness))
-    weights, held_out = _solve_streaming(features, X, targets, setting.alpha, random.permutation(len(X)) % _FOLDS)
+        # The share of the kernel's diagonal that the landmarks miss was acting as a penalty, and must go on doing so.
+        alpha += max(1 - float(squared_norms(features.transform(X[:: 1 + len(X) // 500])).mean()), 0)
+    weights, held_out = _solve_streaming(features, X, targets, alpha, random.permutation(len(X)) % _FOLDS)
     return Ridge(replace(features, projection=weights), intercept), held_out + intercept
 
 
@@ -71,12 +75,16 @@ def centred(y: Singles) -> tuple[Singles, Singles]:
     return frequency, y - frequency
 
 
-def kernel_triangle(points: Singles, sharpness: float) -> Singles:
-    """The kernel matrix in Fortran order. Only its lower triangle is meaningful."""
-    products: Singles = blas.ssyrk(1.0, points.T, trans=1, lower=1)
+def inner_products(points: Singles) -> Singles:
+    """In Fortran order, and the lower triangle alone."""
+    return np.asarray(blas.ssyrk(1.0, points.T, trans=1, lower=1))
+
+
+def kernel_triangle(products: Singles, sharpness: float) -> Singles:
+    """Turn `inner_products` into the kernel matrix, in place. Only its lower triangle is meaningful."""
     if sharpness:
-        norms = squared_norms(points)
-        for start in range(0, len(points), 256):
+        norms = products.diagonal().copy()
+        for start in range(0, len(norms), 256):
             rows = slice(start, start + 256)
             rational_quadratic(products.T[rows, start:], norms[rows], norms[start:], sharpness)
     return products
@@ -135,6 +143,23 @@ def _patterns(targets: Singles) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.
     for label, rows in enumerate(known):
         groups.setdefault(np.packbits(rows).tobytes(), []).append(label)
     return ((known[labels[0]], np.array(labels)) for labels in groups.values())
+
+
+def _spread_landmarks(scaling: KernelMap, X: NDArray[Any], count: int, random: np.random.RandomState) -> Singles:
+    """Centres after two rounds of k-means on a sample. They stand for the data much better than random rows do."""
+    rows = random.permutation(len(X))[: _ROWS_PER_LANDMARK * count]
+    points = scaling.transform(X[rows])
+    centres = points[:count].copy()
+    for _ in range(2):
+        half_norms = squared_norms(centres) / 2
+        blocks = row_blocks(len(points), len(centres))
+        nearest = np.concatenate([(points[block] @ centres.T - half_norms).argmax(axis=1) for block in blocks])
+        members = np.bincount(nearest, minlength=len(centres))
+        shares = (1 / members[nearest], (nearest, np.arange(len(points))))
+        centres[members > 0] = (csr_array(shares, shape=(len(centres), len(points)), dtype=np.float32) @ points)[
+            members > 0
+        ]
+    return centres
 
 
 def _solve_streaming(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.learning.twostage.kernels import DEFAULT_SHARPNESS, Singles, scaled, unit_scale
-from tagweave.learning.twostage.ridge import Setting, centred, kernel_triangle, solve_exact
+from tagweave.learning.twostage.ridge import Setting, centred, inner_products, kernel_triangle, solve_exact
 
 SHARPNESSES = (0.25, 1.0, DEFAULT_SHARPNESS, 16.0, 64.0)
 ALPHAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -30,13 +30,14 @@ def choose_setting(
     label_weights = np.divide(1, variation, out=np.zeros_like(variation), where=variation > 0)
 
     @cache
-    def matrix(sharpness: float, standardise: bool) -> Singles:
-        return kernel_triangle(scaled(sample, *unit_scale(sample, standardise)), sharpness)
+    def products(standardise: bool) -> Singles:
+        return inner_products(scaled(sample, *unit_scale(sample, standardise)))
 
     @cache
     def loss(setting: Setting) -> float:
         """The labels' unexplained share of variance, summed, so that a rare label counts as much as any."""
-        _, scores = solve_exact(matrix(setting.sharpness, setting.standardise).copy("F"), targets, setting.alpha)
+        matrix = kernel_triangle(products(setting.standardise).copy("F"), setting.sharpness)
+        _, scores = solve_exact(matrix, targets, setting.alpha)
         residuals = np.where(known, targets - scores, 0)
         return float(np.sum(residuals**2, axis=0) @ label_weights)
 
