@@ -21,6 +21,7 @@ _ROW = pl.Schema(
         "label": pl.String,
         "value": pl.Int8,
         "content_id": pl.String,
+        "queued": pl.Int8,
     }
 )
 
@@ -31,6 +32,7 @@ class Truth:
     y: NDArray[np.float32]  # (images, labels): 1, 0, or NaN for unknown.
     page_y: NDArray[np.float32] | None = None  # (pages, labels), with host verdicts spread over their pages.
     revision: int = 0  # Of the verdict store, for `Workspace.save_fit`.
+    queued: NDArray[np.bool_] | None = None  # (images, labels): the verdict was given in review, not in a file.
 
 
 def read_truth(workspace: Workspace, scope: Scope = "training") -> Truth:
@@ -41,7 +43,7 @@ def read_truth(workspace: Workspace, scope: Scope = "training") -> Truth:
 def truth_from_file(workspace: Workspace, path: Path, partial: bool = False) -> Truth:
     """A label file's verdicts, without storing them."""
     matched = match_label_file(workspace, path, partial)
-    return _resolve(workspace.catalog, {0: matched.labels}, [(0, *verdict) for verdict in matched.verdicts], 0)
+    return _resolve(workspace.catalog, {0: matched.labels}, [(0, *verdict, 0) for verdict in matched.verdicts], 0)
 
 
 def _resolve(catalog: Catalog, actions: dict[int, list[str]], rows: list[Any], revision: int) -> Truth:
@@ -66,27 +68,28 @@ def _resolve(catalog: Catalog, actions: dict[int, list[str]], rows: list[Any], r
         about["image"].join(images, on="content_id").with_columns(exact=False),
         about["image"].join(images, left_on="subject", right_on="sha256"),
     ]
-    y = _latest(on_images, catalog.image_count, len(labels))
+    y, queued = _latest(on_images, catalog.image_count, len(labels))
     if (stored["kind"] == "image").all():
-        return Truth(labels, y, None, revision)
+        return Truth(labels, y, None, revision, queued)
     pages = catalog.pages.select("address", "host", node="page_id")
     on_pages = [
         about["page"].join(pages, left_on="subject", right_on="address"),
         about["host"].join(catalog.domains(), left_on="subject", right_on="domain").join(pages, on="host"),
     ]
-    return Truth(labels, y, _latest(on_pages, catalog.page_count, len(labels)), revision)
+    return Truth(labels, y, _latest(on_pages, catalog.page_count, len(labels))[0], revision, queued)
 
 
-def _latest(matches: list[pl.LazyFrame], nodes: int, labels: int) -> NDArray[np.float32]:
-    y = np.full((nodes, labels), np.nan, np.float32)
+def _latest(matches: list[pl.LazyFrame], nodes: int, labels: int) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    y, queued = np.full((nodes, labels), np.nan, np.float32), np.zeros((nodes, labels), bool)
     if labels:
         cells = (
-            pl.concat(match.select("node", "column", "value", "exact", "order") for match in matches)
+            pl.concat(match.select("node", "column", "value", "queued", "exact", "order") for match in matches)
             .sort("exact", "order")
             .explode("column")
             .drop_nulls("column")
             .unique(["node", "column"], keep="last")
             .collect()
         )
-        y[cells["node"].to_numpy(), cells["column"].to_numpy()] = cells["value"].cast(pl.Float32).to_numpy()
-    return y
+        where = cells["node"].to_numpy(), cells["column"].to_numpy()
+        y[where], queued[where] = cells["value"].cast(pl.Float32).to_numpy(), cells["queued"].to_numpy()
+    return y, queued

@@ -62,6 +62,11 @@ class Catalog:
         """address, reason, detail."""
         return self._table("skipped")
 
+    @property
+    def failures(self) -> pl.LazyFrame:
+        """sha256, reason, detail, retry: images that got no vector."""
+        return self._table("failures")
+
     def named_images(self) -> pl.LazyFrame:
         """Each address with its image's columns, in the order of the addresses."""
         return self.addresses.join(self.images, on="image_id", maintain_order="left")

@@ -1,6 +1,6 @@
 """Vector shards, keyed by the SHA-256 of each image, and a catalog's view of them by image_id."""
 
-import secrets
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,13 +56,17 @@ class VectorShards:
         for (shard,), part in places.sort("shard", "row").group_by("shard", maintain_order=True):
             yield part, pl.read_parquet(self.folder / str(shard), columns=list(columns), glob=False)[part["row"]]
 
-    def borrow(self, other: "VectorShards", wanted: pl.LazyFrame) -> None:
-        """Copy the vectors that `other` has of the images in `wanted`."""
-        for _, rows in other.read(other.places().join(wanted, on="sha256", how="semi").collect(), _SCHEMA.names()):
+    def borrow(self, other: "VectorShards", wanted: pl.LazyFrame) -> int:
+        """Copy the vectors that `other` has of the images in `wanted`, and count them."""
+        places = other.places().join(wanted, on="sha256", how="semi").collect()
+        for _, rows in other.read(places, _SCHEMA.names()):
             self._write(rows)
+        return places.height
 
     def _write(self, table: pl.DataFrame) -> None:
-        with atomic(self.folder / f"{secrets.token_hex(12)}.parquet") as partial:
+        # Named after its rows, so that work done twice leaves one shard.
+        name = hashlib.sha256(table["sha256"].str.join().item().encode()).hexdigest()[:24]
+        with atomic(self.folder / f"{name}.parquet") as partial:
             table.write_parquet(partial, compression="lz4", statistics=False)
 
 

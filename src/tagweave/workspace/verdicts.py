@@ -67,14 +67,15 @@ class VerdictStore:
         with self._change() as database:
             return database.execute("DELETE FROM actions WHERE id = ? AND file IS NULL", (action,)).rowcount > 0
 
-    def read(self, scope: Scope) -> tuple[dict[int, list[str]], list[tuple[int, str, str, str, int, str]]]:
-        """Each action's labels, and the rows (action, *Verdict), both oldest first."""
+    def read(self, scope: Scope) -> tuple[dict[int, list[str]], list[tuple[Any, ...]]]:
+        """Each action's labels, and the rows (action, *Verdict, given in review), both oldest first."""
         chosen = {"training": "NOT audit", "audit": "audit", "all": "TRUE"}[scope]
         with closing(self._connect()) as database:
             database.execute("BEGIN")
             actions = database.execute(f"SELECT id, labels FROM actions WHERE {chosen} ORDER BY id").fetchall()
             rows = database.execute(
-                f"SELECT verdicts.* FROM verdicts JOIN actions ON id = action WHERE {chosen} ORDER BY verdicts.rowid"
+                "SELECT verdicts.*, file IS NULL FROM verdicts JOIN actions ON id = action "
+                f"WHERE {chosen} ORDER BY verdicts.rowid"
             ).fetchall()
         return {action: json.loads(labels) for action, labels in actions}, rows
 

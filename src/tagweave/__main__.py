@@ -1,0 +1,3 @@
+from tagweave.cli import main
+
+main()

@@ -1,0 +1,149 @@
+"""The commands and their options. An option that is not given is left out, so its default is the method's."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tagweave import __version__
+
+Parser = argparse.ArgumentParser
+
+_EXAMPLES = """examples:
+  tagweave tag photos/ --names dog,bicycle -o tags.csv
+  tagweave tag site.warc.gz --labels train.csv -o tags.csv
+  tagweave add site.warc.gz && tagweave review"""
+_SOURCE_HELP = "a WARC, ARC or WACZ file, a mirrored site, a folder of images or shards, a glob, or a storage URL"
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    top = Parser(
+        prog="tagweave",
+        description="Tag every image in a web crawl or picture collection with your own labels.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action="version", version=f"tagweave {__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (summary, groups) in _COMMANDS.items():
+        parser = commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+        for add_group in [*groups, _common]:
+            add_group(parser)
+    if not arguments or arguments[0] not in _COMMANDS:
+        top.parse_args(arguments or ["--help"])  # Exits, with help or an error.
+    return arguments[0], vars(commands.choices[arguments[0]].parse_intermixed_args(arguments[1:]))
+
+
+def _common(parser: Parser) -> None:
+    parser.add_argument(
+        "-w", "--workspace", metavar="DIR", help="default: ./tagweave-workspace; for tag and predict, a temporary one"
+    )
+    parser.add_argument("-q", "--quiet", action="store_true", help="print no progress or remarks")
+
+
+def _sources(parser: Parser) -> None:
+    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=_SOURCE_HELP)
+
+
+def _optional_sources(parser: Parser) -> None:
+    parser.add_argument("sources", nargs="*", metavar="SOURCE", help=f"{_SOURCE_HELP}; default: the earlier sources")
+
+
+def _scanning(parser: Parser) -> None:
+    parser.add_argument("--min-size", type=int, metavar="PIXELS", help="skip images with a shorter side (default: 32)")
+    parser.add_argument("--ray", metavar="local|ADDRESS", help="spread the work over a Ray cluster")
+
+
+def _encoding(parser: Parser) -> None:
+    parser.add_argument("--encoder", metavar="NAME", help="a Hugging Face model or a folder (default: SigLIP 2 base)")
+    parser.add_argument("--full-precision", action="store_true", help="run the encoder without its shortcuts")
+
+
+def _label_option(parser: Parser) -> None:
+    parser.add_argument("--labels", metavar="FILE", help="examples to learn from, as for the command `label`")
+
+
+def _label_file(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help="CSV, TSV, xlsx, JSON Lines, Parquet, COCO JSON, or VOC or XMP")
+
+
+def _partial(parser: Parser) -> None:
+    parser.add_argument("--partial", action="store_true", help='labels that a row does not list are unknown, not "no"')
+
+
+def _fitting(parser: Parser) -> None:
+    parser.add_argument("--names", metavar="A,B", help="labels by name or as label=description, or a file of them")
+    parser.add_argument("--use", metavar="SIGNALS", help="any of pixels,text,links (default: all)")
+    parser.add_argument("--precision", type=float, help="set thresholds for this precision, such as 0.95, not for F1")
+    parser.add_argument("--save", metavar="MODEL", help="save the model for `predict`")
+
+
+def _exporting(parser: Parser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT", help="a file, or a folder for XMP (default: standard output)")
+    parser.add_argument(
+        "--format", type=str.lower, metavar="FORMAT", help="csv, parquet, jsonl, xmp or text (default: by OUT's name)"
+    )
+    parser.add_argument("--per", choices=["image", "page", "host"], help="what a row describes (default: image)")
+    parser.add_argument("--rank", metavar="LABEL", help="one label only, highest probability first")
+    parser.add_argument("--vectors", action="store_true", help="add each image's vector")
+
+
+def _rescanning(parser: Parser) -> None:
+    parser.add_argument(
+        "--no-rescan", dest="rescan", action="store_false", help="export changed or missing sources as last added"
+    )
+
+
+def _model(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model from `fit --save`")
+
+
+def _json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _evaluating(parser: Parser) -> None:
+    parser.add_argument("--truth", metavar="FILE", help="a label file to measure against (default: cross-validation)")
+    parser.add_argument("--report", metavar="OUT.html", help="also write a report with curves and mistakes")
+
+
+def _skipped(parser: Parser) -> None:
+    parser.add_argument("--skipped", action="store_true", help="list each item that was left out, with the reason")
+
+
+def _addresses(parser: Parser) -> None:
+    parser.add_argument("addresses", nargs="*", metavar="ADDRESS", help="a URL, path or SHA-256 (default: all images)")
+
+
+def _serving(parser: Parser) -> None:
+    parser.add_argument("--port", type=int, metavar="N", help="default: 8765")
+    parser.add_argument("--host", metavar="ADDRESS", help="default: 127.0.0.1; any other address needs a token")
+    parser.add_argument("--token", help="the secret that clients must send (default: $TAGWEAVE_TOKEN)")
+    parser.add_argument(
+        "--allow-host", dest="allowed_hosts", action="append", metavar="NAME", help="another name for this server"
+    )
+
+
+def _crawling(parser: Parser) -> None:
+    what = "fetch the images that the workspace's pages show and its sources lack"
+    parser.add_argument("url", nargs="?", metavar="URL", help="where to start")
+    parser.add_argument("--missing", action="store_true", help=what)
+    parser.add_argument("-o", "--output", required=True, metavar="OUT.warc.gz", help="the archive to write")
+
+
+_COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
+    "tag": (
+        "Add, label, fit and export in one step",
+        [_sources, _label_option, _partial, _fitting, _exporting, _scanning, _encoding],
+    ),
+    "add": ("Scan and embed what is new in the sources", [_optional_sources, _scanning, _encoding]),
+    "remove": ("Take sources out of the workspace", [_sources]),
+    "label": ("Import verdicts from a label file", [_label_file, _partial]),
+    "fit": ("Score every image from the verdicts and names", [_fitting]),
+    "export": ("Write the tags as a table or as XMP sidecars", [_exporting, _rescanning]),
+    "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _scanning]),
+    "evaluate": ("Measure how good the tags are", [_evaluating, _json]),
+    "status": ("Say what the workspace holds", [_json, _skipped]),
+    "inspect": ("Show an image's pages and words, and the reasons for its scores", [_addresses, _json]),
+    "review": ("Label images in the browser", [_serving]),
+    "crawl": ("Fetch a site, or the images that an archive lacks, into a WARC file", [_crawling]),
+}

@@ -1,0 +1,57 @@
+"""Results as text for people."""
+
+import textwrap
+from typing import Any
+
+from tagweave.steps.status import describe_counts
+
+_PAGES_SHOWN = 5
+_SOURCES_SHOWN = 10
+_SOURCE_STATES = {"current": "", "changed": " (changed: run `tagweave add`)", "missing": " (missing)"}
+_FIT_STATES = {"none": "none yet", "stale": "stale: run `tagweave fit`", "current": "current"}
+
+
+def status(found: dict[str, Any]) -> str:
+    sources = sorted(found["sources"], key=lambda source: source["state"] == "current")
+    listed = [source["source"] + _SOURCE_STATES[source["state"]] for source in sources]
+    rows = {
+        "Sources": _first(listed, _SOURCES_SHOWN) or "none",
+        "Unfinished": found["unfinished"] and f"tagweave add {' '.join(found['unfinished'])}",
+        "Holds": describe_counts(found),
+        "Records": ", ".join(f"{count:,} {outcome}" for outcome, count in found["records"].items()),
+        "Skipped": "\n".join(f"{count:,} {reason}" for reason, count in found["skipped"].items()),
+        "Duplicates": found["near_duplicates"] and f"{found['near_duplicates']:,} images are near-copies of others",
+        "Missing": found["missing"] and f"{found['missing']:,} image addresses are shown but were not captured",
+        "Encoder": found["encoder"],
+        "Labels": found["labels"] and f"{', '.join(found['labels'])} ({found['labelled']:,} items have verdicts)",
+        "Fit": _FIT_STATES[found["fit"]],
+    }
+    return _fields(rows)
+
+
+def skipped(item: dict[str, str]) -> str:
+    return f"{item['address']}: {item['reason']}" + (f" ({item['detail']})" if item["detail"] else "")
+
+
+def image(record: dict[str, Any]) -> str:
+    rows = {
+        "Image": record["image"],
+        "SHA-256": record["sha256"],
+        "Size": f"{record['width']} x {record['height']}",
+        "Pages": _first(record["pages"], _PAGES_SHOWN),
+        "Text": textwrap.fill(record["text"], 100, max_lines=4),
+    }
+    return _fields(rows) + "\n"
+
+
+def evaluation(result: dict[str, Any]) -> str:
+    return str(result)
+
+
+def _first(lines: list[str], most: int) -> str:
+    return "\n".join(lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most))
+
+
+def _fields(rows: dict[str, Any]) -> str:
+    width = max(map(len, rows)) + 2
+    return "\n".join(f"{name:{width}}" + text.replace("\n", "\n" + " " * width) for name, text in rows.items() if text)

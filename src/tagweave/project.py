@@ -1,0 +1,261 @@
+"""`Project` joins the steps. Each method imports its step when called, so that quick ones stay quick."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from tagweave import progress
+from tagweave.errors import InputError
+from tagweave.steps.settings import Names, checked_settings
+from tagweave.steps.status import describe_counts, describe_skipped, read_status
+from tagweave.workspace.fits import SIGNALS, Fit
+from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
+from tagweave.workspace.store import Workspace
+
+if TYPE_CHECKING:
+    from tagweave.features.encoder import EncoderSpec
+    from tagweave.steps.labelling import LabelImport
+
+DEFAULT_WORKSPACE = "tagweave-workspace"
+
+PathLike = str | os.PathLike[str]
+Sources = PathLike | Sequence[PathLike]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _step(
+    method: Callable[Concatenate["Project", Arguments], Result],
+) -> Callable[Concatenate["Project", Arguments], Result]:
+    @wraps(method)
+    def with_progress(project: "Project", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with progress.shown(project.verbose):
+            return method(project, *args, **kwargs)
+
+    return with_progress
+
+
+class Project:
+    """A workspace, and the steps that fill it. The methods mirror the commands of the same names.
+
+    Wrong input raises `InputError`. With `verbose`, progress and remarks go to stderr.
+
+    >>> project = Project("work")
+    >>> project.add("site.warc.gz")
+    >>> project.label("train.csv")
+    >>> project.fit()
+    >>> project.export("tags.csv")
+    """
+
+    def __init__(self, workspace: PathLike = DEFAULT_WORKSPACE, *, verbose: bool = True) -> None:
+        self.path = Path(workspace)
+        self.verbose = verbose
+        self._vector_folder: Path | None = None
+
+    @classmethod
+    @contextmanager
+    def temporary(cls, *, verbose: bool = True) -> Iterator["Project"]:
+        """A project that is deleted afterwards. Only its vectors stay, in the cache, for later runs."""
+        from tagweave.steps.adding import shared_vector_folder
+
+        with tempfile.TemporaryDirectory(prefix="tagweave-") as folder:
+            project = cls(folder, verbose=verbose)
+            project._vector_folder = shared_vector_folder()
+            yield project
+
+    @_step
+    def add(
+        self,
+        *sources: Sources,
+        min_size: int | None = None,
+        encoder: PathLike | None = None,
+        full_precision: bool = False,
+        ray: str | None = None,
+    ) -> dict[str, Any]:
+        """Scan and embed what is new in `sources`, or in all earlier sources if none is given. Returns the counts."""
+        from tagweave.steps.adding import choose_encoder
+
+        name = None if encoder is None else os.fspath(encoder)
+        return self._add(sources, min_size, lambda manifest: choose_encoder(manifest, name, full_precision), ray)
+
+    @_step
+    def remove(self, *sources: Sources) -> None:
+        """Take sources out of the workspace. Their files, vectors and verdicts stay."""
+        from tagweave.steps.adding import remove_sources
+
+        remove_sources(workspace := self._open(), _flat(sources))
+        progress.say(describe_counts(workspace.manifest.summary))
+
+    @_step
+    def label(self, file: PathLike, *, partial: bool = False) -> "LabelImport":
+        """Import a label file, replacing an earlier import of it. With `partial`, labels not listed are unknown."""
+        from tagweave.steps.labelling import import_labels
+
+        return import_labels(self._open(), Path(file), partial)
+
+    @_step
+    def fit(
+        self,
+        names: Names | None = None,
+        *,
+        use: str | Sequence[str] = SIGNALS,
+        precision: float | None = None,
+        save: PathLike | None = None,
+    ) -> Fit:
+        """Score every image for each label that has verdicts or is in `names`. Without `names`, the last ones stay."""
+        from tagweave.steps.updating import fit_and_store, warn_of_changed_sources
+
+        settings, workspace = checked_settings(names, use, precision), self._open()
+        if names is None and (header := workspace.fit_header()):
+            settings = replace(settings, names=header.settings.names)
+        warn_of_changed_sources(workspace)
+        fit = fit_and_store(workspace, settings)
+        if precision is not None:  # The latest word on thresholds wins.
+            for label in workspace.verdicts.thresholds():
+                workspace.verdicts.set_threshold(label, None)
+        if save is not None:
+            from tagweave.steps.fitting import save_model
+
+            save_model(workspace, fit, Path(save))
+            progress.say(f"Saved the model to {save}.")
+        return fit
+
+    @_step
+    def export(
+        self,
+        output: PathLike | None = None,
+        *,
+        format: str | None = None,
+        per: str = "image",
+        rank: str | None = None,
+        vectors: bool = False,
+        rescan: bool = True,
+    ) -> None:
+        """Write tags to `output`, or to stdout. Changed sources are read again, and a stale fit is redone, first."""
+        from tagweave.steps.exporting import Export, export
+        from tagweave.steps.updating import current_fit
+
+        wanted, workspace = Export.checked(_output(output), format, per, rank, vectors), self._open()
+        wanted.refuse_to_replace(*workspace.manifest.sources)
+        export(workspace, current_fit(workspace, rescan, optional=vectors), wanted)
+
+    @_step
+    def tag(
+        self,
+        *sources: Sources,
+        output: PathLike | None = None,
+        labels: PathLike | None = None,
+        partial: bool = False,
+        names: Names | None = None,
+        use: str | Sequence[str] = SIGNALS,
+        precision: float | None = None,
+        save: PathLike | None = None,
+        format: str | None = None,
+        per: str = "image",
+        rank: str | None = None,
+        vectors: bool = False,
+        **add_options: Any,
+    ) -> None:
+        """Add, label, fit and export, with the options of each. The input is checked before the long work."""
+        from tagweave.steps.exporting import Export, export
+
+        wanted = Export.checked(_output(output), format, per, rank, vectors)
+        wanted.refuse_to_replace(*_flat(sources), labels, names if isinstance(names, str | Path) else None)
+        has_names = bool(checked_settings(names, use, precision).names)
+        if labels is not None:
+            from tagweave.sources.labels import read_labels
+
+            read_labels(Path(labels), partial)
+        elif not has_names and not (self._exists() and self.status()["labels"]):
+            raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
+        self.add(*sources, **add_options)
+        if labels is not None:
+            self.label(labels, partial=partial)
+        fit = self.fit(names, use=use, precision=precision, save=save)
+        export(self._open(), fit, wanted)
+
+    @_step
+    def predict(
+        self,
+        model: PathLike,
+        *sources: Sources,
+        output: PathLike | None = None,
+        min_size: int | None = None,
+        ray: str | None = None,
+        **export_options: Any,
+    ) -> None:
+        """Add `sources` and tag the workspace with a model from `fit(save=...)`. The workspace's own fit stays."""
+        from tagweave.steps.exporting import Export, export
+        from tagweave.steps.predicting import load_model, predict
+
+        wanted, loaded = Export.checked(_output(output), **export_options), load_model(Path(model))
+        wanted.refuse_to_replace(*_flat(sources), model)
+        self._add(sources, min_size, lambda manifest: loaded.encoder, ray)
+        workspace = self._open()
+        export(workspace, predict(loaded, workspace), wanted)
+
+    @_step
+    def evaluate(self, truth: PathLike | None = None, *, report: PathLike | None = None) -> dict[str, Any]:
+        """Measure the fit against a `truth` label file, or by cross-validation. `report` is an HTML file to write."""
+        from tagweave.steps.evaluating import evaluate
+        from tagweave.steps.updating import current_fit
+
+        current_fit(workspace := self._open(), rescan=False)
+        return evaluate(workspace, None if truth is None else Path(truth), None if report is None else Path(report))
+
+    def status(self) -> dict[str, Any]:
+        return read_status(self._open())
+
+    def skipped(self) -> Iterator[dict[str, str]]:
+        """The address, reason and detail of each item that was left out."""
+        for part in self._open().catalog.skipped.collect_batches():
+            yield from part.iter_rows(named=True)
+
+    @_step
+    def inspect(self, *addresses: str) -> Iterator[dict[str, Any]]:
+        """Size, pages, words and the reasons for the scores of the images named, or of all."""
+        from tagweave.steps.inspecting import inspect_images
+
+        return inspect_images(self._open(), addresses)
+
+    def missing(self) -> list[str]:
+        """The URLs of images that pages show and no source holds."""
+        return self._open().catalog.missing.collect()["url"].to_list()
+
+    def _add(
+        self,
+        sources: Sequence[Sources],
+        min_size: int | None,
+        encoder: Callable[[Manifest], "EncoderSpec"],
+        ray: str | None,
+    ) -> dict[str, Any]:
+        from tagweave.steps.adding import add_sources, find_sources
+
+        # Whatever can be wrong with the input shows before the workspace is made or touched.
+        manifest = Manifest.read(self.path) if self._exists() else Manifest()
+        found, spec = find_sources(manifest, _flat(sources), min_size), encoder(manifest)
+        add_sources(workspace := self._open(create=True), found, spec, ray)
+        progress.say(describe_counts(workspace.manifest.summary))
+        if skipped := workspace.manifest.summary["skipped"]:
+            progress.say(describe_skipped(skipped, self.skipped(), is_kept=self._vector_folder is None))
+        return workspace.manifest.summary
+
+    def _exists(self) -> bool:
+        return (self.path / MANIFEST_NAME).exists()
+
+    def _open(self, create: bool = False) -> Workspace:
+        return Workspace(self.path, create=create, vector_folder=self._vector_folder)
+
+
+def _flat(sources: Sequence[Sources]) -> list[str]:
+    groups = ([source] if isinstance(source, str | os.PathLike) else source for source in sources)
+    return [os.fspath(source) for group in groups for source in group]
+
+
+def _output(output: PathLike | None) -> Path | None:
+    return None if output is None or output == "-" else Path(output)

@@ -1,0 +1,45 @@
+"""What a workspace holds, read without loading any table."""
+
+from collections.abc import Iterable, Mapping
+from itertools import groupby, islice
+from typing import Any
+
+from tagweave.steps.freshness import source_state
+from tagweave.workspace.store import Workspace
+
+_EXAMPLES_A_REASON = 3
+_COUNTS = "pages", "links", "images", "addresses", "folders", "near_duplicates", "missing"
+
+
+def read_status(workspace: Workspace) -> dict[str, Any]:
+    manifest, header = workspace.manifest, workspace.fit_header()
+    counts = {name: manifest.summary.get(name, 0) for name in _COUNTS}
+    sources = [{"source": source.argument, "state": source_state(source)} for source in manifest.sources.values()]
+    is_stale = workspace.stale_reason() or any(source["state"] != "current" for source in sources)
+    return counts | {
+        "embedded": counts["images"],  # An image enters the catalog together with its vector.
+        "skipped": manifest.summary.get("skipped", {}),
+        "records": manifest.summary.get("records", {}),
+        "sources": sources,
+        "unfinished": manifest.unfinished,
+        "encoder": manifest.encoder and manifest.encoder["name"],
+        "labels": sorted({*workspace.verdicts.labels(), *(header.labels if header else ())}),
+        "labelled": workspace.verdicts.count(),
+        "fit": "none" if header is None else "stale" if is_stale else "current",
+    }
+
+
+def describe_counts(counts: Mapping[str, Any]) -> str:
+    folders = f" ({counts['folders']:,} of them folders)" if counts["folders"] else ""
+    return f"{counts['images']:,} images, {counts['pages']:,} pages{folders}, {counts['links']:,} links."
+
+
+def describe_skipped(counts: Mapping[str, int], items: Iterable[Mapping[str, str]], is_kept: bool) -> str:
+    """Each reason with its count and a few examples. `items` are sorted by reason."""
+    how = "`tagweave status --skipped` lists them" if is_kept else "with -w DIR, `tagweave status --skipped` lists them"
+    lines = [f"Skipped {sum(counts.values()):,} ({how}):"]
+    for reason, group in groupby(items, lambda item: item["reason"]):
+        examples = [item["address"][:100] for item in islice(group, _EXAMPLES_A_REASON)]
+        more = ", ..." if counts[reason] > len(examples) else ""
+        lines.append(f"  {reason}: {counts[reason]:,} ({', '.join(examples)}{more})")
+    return "\n".join(lines)
