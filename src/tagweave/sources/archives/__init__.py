@@ -1,0 +1,1 @@
+"""Readers for the files that hold many records: WARC, ARC, WACZ, tar and Parquet."""

@@ -1,0 +1,79 @@
+"""Parquet shards with a column of image bytes, as img2dataset and Hugging Face datasets write them."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from tagweave.errors import ItemError
+from tagweave.sources import limits
+
+ARROW_ERRORS = (pa.ArrowException, OSError, ValueError)
+
+_IMAGE_NAMES = ("jpg", "jpeg", "png", "webp", "image", "img")
+_ADDRESS_NAMES = ("url", "image_url", "key", "file_name", "filename", "path", "id")
+_CAPTION_NAMES = ("caption", "text", "txt", "alt")
+_MOST_BATCH_ROWS = 64
+
+
+class Row(NamedTuple):
+    data: bytes | None
+    address: str | None
+    caption: str | None
+    failure: str | None
+
+
+def open_table(file: BinaryIO) -> Any:
+    try:
+        return parquet.ParquetFile(file, buffer_size=limits.MIB, pre_buffer=False)
+    except ARROW_ERRORS as error:
+        raise ItemError("damaged archive", str(error)[:200]) from error
+
+
+def image_column(table: Any) -> str | None:
+    """A column of bytes under a usual name, or else one of `{bytes, path}` structures."""
+    fields = list(table.schema_arrow)
+    named = (field.name for field in fields if field.name.lower() in _IMAGE_NAMES and _is_binary(field.type))
+    nested = (field.name for field in fields if pa.types.is_struct(field.type) and _has_bytes(field.type))
+    return next(named, None) or next(nested, None)
+
+
+def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
+    """The rows of one row group. Raises ItemError."""
+    metadata = table.metadata.row_group(group)
+    chunks = [metadata.column(index) for index in range(metadata.num_columns)]
+    expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
+    if limits.is_bomb(sum(chunk.total_compressed_size for chunk in chunks), expanded):
+        raise ItemError("decompression bomb", f"row group {group} expands to {expanded:,} bytes")
+    if expanded > limits.RECORD_BYTES * max(metadata.num_rows, 1):
+        raise ItemError("record too large", f"row group {group}: {limits.over(limits.RECORD_BYTES)} a row")
+    by_lower_name = {name.lower(): name for name in table.schema_arrow.names}
+    addresses = [by_lower_name[name] for name in _ADDRESS_NAMES if name in by_lower_name]
+    captions = [by_lower_name[name] for name in _CAPTION_NAMES if name in by_lower_name]
+    failures = [by_lower_name["error_message"]] if "error_message" in by_lower_name else []
+    # One stored value can fill every row of a batch, so a large group is read in small batches.
+    batch_size = min(max(limits.RECORD_BYTES // max(expanded, 1), 1), _MOST_BATCH_ROWS)
+    columns = [column, *addresses, *captions, *failures]
+    try:
+        for batch in table.iter_batches(batch_size, [group], columns, use_threads=False):
+            for row in batch.to_pylist():
+                data, path = row[column], None
+                if isinstance(data, dict):
+                    data, path = data["bytes"], data.get("path")
+                address = _first(row, addresses) or (path if isinstance(path, str) else None)
+                yield Row(data, address, _first(row, captions), _first(row, failures))
+    except ARROW_ERRORS as error:
+        raise ItemError("damaged record", f"row group {group}: {str(error)[:200]}") from error
+
+
+def _first(row: dict[str, Any], names: list[str]) -> str | None:
+    return next((str(row[name]) for name in names if isinstance(row[name], str | int) and row[name] != ""), None)
+
+
+def _is_binary(kind: Any) -> bool:
+    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind))
+
+
+def _has_bytes(kind: Any) -> bool:
+    return any(field.name == "bytes" and _is_binary(field.type) for field in kind)

@@ -1,0 +1,153 @@
+"""Turns a SOURCE argument into pieces of work. Light to import: `status` runs it to notice changed sources."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from tagweave.errors import InputError
+from tagweave.sources import folders, storage
+from tagweave.sources.pieces import Entry, Piece, cut
+from tagweave.sources.storage import Listed
+from tagweave.sources.text import printable_name
+from tagweave.sources.urls import PICTURE_NAME
+
+__all__ = ["Piece", "discover", "source_identity"]
+
+_NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
+_WILDCARD = re.compile(r"[*?[{]")
+_PASSWORD = re.compile(r"(?<=://)[^/]*@")
+_KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, an image or an HTML page"
+
+
+def source_identity(source: str, base: str | Path | None = None) -> str:
+    """The absolute form of a SOURCE, the same however it was typed."""
+    source = _without_file_scheme(source)
+    if storage.is_remote(source):
+        return source if source.endswith("://") else source.rstrip("/")
+    return PurePath(os.path.normpath(Path(base or "", _with_home(source)).absolute())).as_posix()
+
+
+def discover(source: str, base: str | Path | None = None) -> list[Piece]:
+    """The pieces of a file, folder, glob or fsspec URL. A relative source starts from `base`, if that is given."""
+    if not source:
+        raise InputError("A source is empty. Name an archive, a folder or a glob.")
+    path, address = source_identity(source, base), _address(source)
+    try:
+        found = _describe(path)
+        if found is None and _WILDCARD.search(source):
+            entries = list(_matches(source, path))
+        elif found is None:
+            raise InputError(f"{address}: no such file or folder.")
+        elif found.is_folder:
+            entries = list(folders.walk(path, address))
+        else:
+            entries = [_named_file(found, address)]
+    except InputError:
+        raise
+    except Exception as error:
+        # Each fsspec backend has its own errors for a missing package, a refused login or a dead host.
+        if not isinstance(error, OSError) and not storage.is_remote(path):
+            raise
+        raise InputError(f"{address}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+    if all(entry.kind == "folder" for entry in entries):
+        raise InputError(f"{address}: found no archive, image or page there.")
+    return list(cut(entries))
+
+
+def _without_file_scheme(source: str) -> str:
+    return source.removeprefix("file://")
+
+
+def _with_home(source: str) -> Path:
+    return Path(source).expanduser() if source == "~" or source.startswith("~/") else Path(source)
+
+
+def _address(source: str) -> str:
+    source = _without_file_scheme(source)
+    if storage.is_remote(source):
+        return _PASSWORD.sub("", source_identity(source))
+    return printable_name(_with_home(source).as_posix())
+
+
+def _describe(path: str) -> Listed | None:
+    try:
+        return storage.describe(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _named_file(file: Listed, address: str) -> Entry:
+    """A file that the user named must be a source. A broken picture is not an error: the scan lists it."""
+    from tagweave.sources.formats import format_of_file
+
+    if file.problem:
+        raise InputError(f"{address}: {file.problem}.")
+    root = file.path.rpartition("/")[0]
+    if PICTURE_NAME.search(file.name) or folders.PAGE_NAME.search(file.name):
+        return folders.file_entry(file, address, root)
+    with storage.open_file(file.path) as opened:
+        kind = format_of_file(opened)
+    if kind is None:
+        raise InputError(f"{address}: {'is empty' if not file.size else f'is not {_KINDS}'}.")
+    return Entry("file" if kind in ("picture", "page") else "archive", file.path, address, root, file.size, file.stamp)
+
+
+def _matches(source: str, path: str) -> Iterator[Entry]:
+    """What a pattern matches. Links may not lead out of the folder where its wildcards begin."""
+    typed = _address(source)
+    fixed = _fixed_folders(typed, path)
+    prefix = "".join(part + "/" for part in typed.split("/")[:fixed])
+    patterns = path.split("/")[len(path.split("/")) - (len(typed.split("/")) - fixed) :]
+    root = path.removesuffix("/".join(patterns))
+    walked: set[str] = set()
+    paths = sorted({match.rstrip("/") for pattern in _ranges("/".join(patterns)) for match in _glob(root, pattern)})
+    if not paths:
+        raise InputError(f"{typed}: matches no file.")
+    for relative in paths:
+        parts = relative.split("/")
+        above = [root + "/".join(parts[:depth]) for depth in range(1, len(parts))]
+        if any(folder in walked or not folders.can_matter(Listed(folder, is_folder=True)) for folder in above):
+            continue
+        found = _describe(root + relative) or Listed(root + relative, problem="broken link")
+        address = prefix + printable_name(relative)
+        if not folders.can_matter(found):
+            continue
+        if found.problem or folders.leads_outside(found.path, root):
+            reason = "unreadable file" if found.problem else "link leads outside the source"
+            yield Entry("skipped", found.path, address, root, reason=reason, detail=found.problem)
+        elif found.is_folder:
+            walked.add(found.path)
+            yield from folders.walk(found.path, address)
+        else:
+            yield folders.file_entry(found, address, root.rstrip("/"))
+
+
+def _fixed_folders(typed: str, path: str) -> int:
+    """How many leading parts of the pattern are plain folders. One that exists is plain even with brackets in it."""
+    parts = typed.split("/")
+    for count, part in enumerate(parts[:-1]):
+        if _WILDCARD.search(part) and _describe(path.rsplit("/", len(parts) - count - 1)[0]) is None:
+            return count
+    return len(parts) - 1
+
+
+def _ranges(pattern: str) -> list[str]:
+    """Expands WebDataset's `{000..099}`."""
+    if not (match := _NUMBER_RANGE.search(pattern)):
+        return [pattern]
+    numbers = range(int(match[1]), int(match[2]) + 1)
+    if len(numbers) > 1_000_000:
+        raise InputError(f"{match[0]}: a range may hold at most 1,000,000 numbers.")
+    return [f"{pattern[: match.start()]}{number:0{len(match[1])}}{pattern[match.end() :]}" for number in numbers]
+
+
+def _glob(root: str, pattern: str) -> list[str]:
+    if not storage.is_remote(root):
+        # Before Python 3.13, Path.glob's `**` matches no files.
+        matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        return [PurePath(match).as_posix() for match in matches]
+    system, inner = storage.remote_system(root)
+    inner = inner.rstrip("/") + "/" if inner else ""
+    return [match.removeprefix(inner) for match in system.glob(inner + pattern) if match.startswith(inner)]

@@ -1,0 +1,108 @@
+"""Joins the scans of all pieces into one catalog. The result does not depend on the order of the pieces."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from tagweave.sources.joining.keys import Targets, collect, hashed, seconds
+from tagweave.sources.joining.revisits import with_revisits
+from tagweave.sources.joining.shows import find_shows
+from tagweave.sources.tables import SCHEMAS, Kind
+
+
+def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
+    """The tables images, addresses, pages, links, shows, missing and skipped. Each id is a row number.
+
+    Every row of `skipped` is a record that the scan counted as used.
+    """
+    scanned = with_revisits({name: tables.get(name, pl.LazyFrame(schema=schema)) for name, schema in SCHEMAS.items()})
+    captures, superseded = _good_captures(scanned["images"])
+    images, addresses, versions = _images(captures)
+    pages = _pages(scanned["pages"])
+    page_ids = pages.select("page_id", source=hashed("key"))
+
+    references = scanned["references"].with_row_index("row")
+    sheets = references.filter(pl.col("kind") >= Kind.SHEET_IMAGE).select(key="page")
+    keys = pl.concat([captures.lazy().select("key"), pages.lazy().select("key"), sheets])
+    resolved = Targets(keys, scanned["redirects"]).resolve(references)
+    edges = collect(
+        resolved.drop_nulls("node").select(
+            "row", "node", "kind", "count", "capture", source=hashed("page"), time=seconds()
+        )
+    )
+
+    return {
+        "images": images.lazy(),
+        "addresses": addresses.lazy(),
+        "pages": pages.drop("key").lazy(),
+        "links": _links(edges, page_ids),
+        "shows": find_shows(edges, page_ids, versions, references.select("row", "caption", "nearby")),
+        "missing": _missing(references, edges, scanned),
+        "skipped": pl.concat([scanned["skipped"], superseded]),
+    }
+
+
+def _good_captures(images: pl.LazyFrame) -> tuple[pl.DataFrame, pl.LazyFrame]:
+    """A capture that was cut short gives way to a whole one of the same URL."""
+    captures = collect(images.drop("digest", "record_id"))
+    cut = captures.filter(~pl.col("is_whole"))
+    whole = captures.select("key", "sha256", "is_whole").join(cut, on="key", how="semi").filter("is_whole")
+    beaten = cut.join(whole, on="key", how="semi").join(whole, on=["key", "sha256"], how="anti")
+    listed = beaten.select("address", reason=pl.lit("partial content"), detail=pl.lit("a whole capture replaces it"))
+    if not beaten.is_empty():
+        captures = captures.join(beaten, on=["key", "sha256"], how="anti")
+    return captures, listed.sort("address").lazy()
+
+
+def _images(captures: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """Distinct images, their addresses, and the capture times of each. The first real capture gives the provenance."""
+    captures = captures.sort(
+        "sha256", "is_revisit", "captured", "archive", "offset", "location", "caption", nulls_last=True
+    )
+    captures = captures.with_columns(image_id=pl.col("sha256").rle_id().cast(pl.UInt32))
+    images = captures.select("image_id", "sha256", "width", "height", "location").filter(_starts_run("image_id"))
+    captures = captures.drop("sha256", "width", "height", "location").sort("address", "image_id", maintain_order=True)
+    captures = captures.with_columns(is_first=_starts_run("address") | _starts_run("image_id"))
+    captures = captures.with_columns(address_id=pl.col("is_first").cum_sum().cast(pl.UInt32) - 1)
+    addresses = captures.filter("is_first").select(
+        "address_id", "address", "image_id", "captured", "archive", "offset", "path", "caption"
+    )
+    return images, addresses, captures.select("address_id", "image_id", node=hashed("key"), time=seconds())
+
+
+def _starts_run(column: str) -> pl.Expr:
+    return pl.col(column).ne_missing(pl.col(column).shift())
+
+
+def _pages(captures: pl.LazyFrame) -> pl.DataFrame:
+    """One row for each page, with the title of its latest capture."""
+    columns = ["address", "host", "title", "description", "is_folder"]
+    pages = collect(captures.select("key", "captured", *columns)).sort("captured", "address", "title", "description")
+    return pages.unique("key", keep="last").sort("address", "key").select(*columns, "key").with_row_index("page_id")
+
+
+def _links(edges: pl.DataFrame, page_ids: pl.DataFrame) -> pl.LazyFrame:
+    """The captures of a page repeat its links, so the capture with the most gives the count."""
+    return (
+        edges.lazy()
+        .filter(pl.col("kind") <= Kind.IMAGE_LINK, pl.col("source") != pl.col("node"))
+        .join(page_ids.lazy().rename({"page_id": "target", "source": "node"}), on="node")
+        .join(page_ids.lazy(), on="source")
+        .group_by("page_id", "target", "capture")
+        .agg(pl.col("count").sum())
+        .group_by(pl.col("page_id").alias("source"), "target")
+        .agg(pl.col("count").max())
+        .sort("source", "target")
+    )
+
+
+def _missing(references: pl.LazyFrame, edges: pl.DataFrame, scanned: Mapping[str, pl.LazyFrame]) -> pl.LazyFrame:
+    """Web images that a page shows and that were not captured. A capture of no use, such as a tracker, counts."""
+    shown = references.filter(
+        pl.col("kind").is_in([int(Kind.IMAGE), int(Kind.IMAGE_LINK)]), pl.col("target").str.starts_with("http")
+    )
+    found = edges.lazy().filter(pl.col("kind") != Kind.LINK).select("row")
+    unresolved = collect(shown.select("row", "target").join(found, on="row", how="anti").select("target").unique())
+    candidates = unresolved.with_row_index("row").with_columns(fallbacks=pl.lit(None, pl.String)).lazy()
+    resolved = Targets(scanned["unused"].select("key"), scanned["redirects"]).resolve(candidates)
+    return resolved.filter(pl.col("node").is_null()).select(url="target").sort("url")

@@ -1,0 +1,28 @@
+"""What one item may cost. An item beyond a limit is skipped and listed; docs/sources.md states them."""
+
+MIB = 1 << 20
+
+FILE_BYTES = 1024 * MIB
+RECORD_BYTES = 256 * MIB
+HEADER_BYTES = 256 * 1024
+DECODED_BODY_BYTES = 128 * MIB
+BODY_CHUNKS = 1_000_000
+
+# A compressed stream is a bomb once it is both this large and this many times its stored size.
+BOMB_BYTES = 1024 * MIB
+BOMB_RATIO = 200
+
+PAGE_BYTES = 32 * MIB
+PAGE_TAGS = 1_000_000
+NESTING_DEPTH = 4096
+TAG_ATTRIBUTES = 1000
+URL_CHARACTERS = 8192
+REDIRECTS = 20
+
+
+def is_bomb(stored: int, expanded: int) -> bool:
+    return expanded > BOMB_BYTES and expanded > BOMB_RATIO * stored
+
+
+def over(limit: int) -> str:
+    return f"over the limit of {limit // MIB:,} MiB"

@@ -1,0 +1,43 @@
+"""Where an image's bytes are. The workspace stores this as JSON, in place of the bytes."""
+
+import json
+from functools import lru_cache
+from typing import NamedTuple
+
+from isal.isal_zlib import crc32
+
+
+class Container(NamedTuple):
+    """A file, or with `member` a WARC inside a WACZ. For Parquet, `member` is the column."""
+
+    format: str
+    path: str
+    member: str = ""
+
+
+class Location(NamedTuple):
+    """`position` is a stream position, or a row group and a row. An inline image is a data URI in the page there."""
+
+    container: Container
+    position: tuple[int, int] = (0, 0)
+    length: int = 0
+    checksum: int = 0
+    is_inline: bool = False
+
+
+def write_location(container: Container, position: tuple[int, int], data: bytes, is_inline: bool = False) -> str:
+    return f"{_prefix(container)},{position[0]},{position[1]},{len(data)},{crc32(data)},{int(is_inline)}]"
+
+
+def read_location(text: str) -> Location:
+    kind, path, member, first, second, length, checksum, is_inline = json.loads(text)
+    return Location(Container(kind, path, member), (first, second), length, checksum, bool(is_inline))
+
+
+def holds(location: Location, data: bytes) -> bool:
+    return len(data) == location.length and crc32(data) == location.checksum
+
+
+@lru_cache(maxsize=1)
+def _prefix(container: Container) -> str:
+    return json.dumps(container, separators=(",", ":"))[:-1]

@@ -1,0 +1,1 @@
+"""HTML and CSS to references, with the words that go with each image."""

@@ -1,0 +1,50 @@
+"""The small languages inside attributes: `srcset` lists, CSS and data URIs."""
+
+import binascii
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote_to_bytes
+
+_CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|[^,]*+)", re.ASCII)
+_CSS_URL = r"""url\(\s*+(?:"([^"\n]*+)"|'([^'\n]*+)'|((?:[^\s"'()\\]++|\\.)++)\s*+\))"""
+_CSS_TOKEN = re.compile(
+    rf"""/\*.*?(?:\*/|\Z)|@font-face[^}}]*+|(@import\s*+)(?:"([^"\n]*+)"|'([^'\n]*+)'|{_CSS_URL})|{_CSS_URL}"""
+    r"""|image-set\(\s*+(?:"([^"\n]*+)"|'([^'\n]*+)')""",
+    re.IGNORECASE | re.DOTALL,
+)
+_CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5})\s?|(.))")
+
+
+def srcset_urls(srcset: str) -> list[str]:
+    """As the HTML Standard splits it: a comma ends a URL only at its end."""
+    return [url.rstrip(",") for url in _CANDIDATE.findall(srcset.rstrip(", \t\r\n\f"))]
+
+
+def css_urls(css: str) -> Iterator[tuple[str, bool]]:
+    """Each URL outside comments and fonts, and whether it imports another style sheet."""
+    for match in _CSS_TOKEN.finditer(css):
+        if match.lastindex and (url := match[match.lastindex]):
+            yield _CSS_ESCAPE.sub(_unescape, url) if "\\" in url else url, match[1] is not None
+
+
+def is_data_uri(reference: str) -> bool:
+    return reference[:32].lstrip()[:5].lower() == "data:"
+
+
+def data_uri_bytes(uri: str) -> bytes:
+    """Empty if it is malformed."""
+    header, _, payload = uri.partition(",")
+    data = unquote_to_bytes(payload)
+    if not header.rstrip().lower().endswith("base64"):
+        return data
+    try:
+        return binascii.a2b_base64(data + b"==")
+    except binascii.Error:
+        return b""
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    if not escape[1]:
+        return escape[2]
+    point = int(escape[1], 16)
+    return "\ufffd" if 0xD800 <= point < 0xE000 else chr(point)

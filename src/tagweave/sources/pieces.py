@@ -1,0 +1,62 @@
+"""The unit of scanning: one archive, or a few hundred loose files."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+# Raise this when a scan of the same bytes would give other tables: every source is then scanned again.
+SCAN_VERSION = 1
+
+_MEAN_FILES = 256
+_MOST_FILES = 1024
+
+
+class Entry(NamedTuple):
+    """Something found in a source.
+
+    `path` is absolute and exact; `address` is its printable form as reached from the SOURCE argument. `root` is the
+    path of the source's top folder. `in_folder_page` says that the folder above is a page which shows or links to it.
+    """
+
+    kind: Literal["archive", "file", "folder", "skipped"]
+    path: str
+    address: str
+    root: str
+    size: int = 0
+    stamp: str = ""
+    in_folder_page: bool = False
+    reason: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`key` changes when, and only when, the piece has to be scanned again."""
+
+    key: str
+    name: str
+    size: int
+    entries: tuple[Entry, ...]
+
+
+def cut(entries: Iterable[Entry]) -> Iterator[Piece]:
+    """Cuts fall after entries chosen by their address alone, so a new file changes only the piece that it falls in."""
+    loose: list[Entry] = []
+    for entry in entries:
+        if entry.kind == "archive":
+            yield _piece([entry])
+            continue
+        loose.append(entry)
+        if len(loose) == _MOST_FILES or zlib.crc32(entry.address.encode()) % _MEAN_FILES == 0:
+            yield _piece(loose)
+            loose = []
+    if loose:
+        yield _piece(loose)
+
+
+def _piece(entries: list[Entry]) -> Piece:
+    key = hashlib.sha256(ascii((SCAN_VERSION, [tuple(entry) for entry in entries])).encode()).hexdigest()[:32]
+    name = entries[0].address if len(entries) == 1 else f"{entries[0].address} and {len(entries) - 1} more"
+    return Piece(key, name, sum(entry.size for entry in entries), tuple(entries))

@@ -1,0 +1,113 @@
+"""Fetches image bytes from the places that a scan recorded."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import groupby, islice
+from typing import TYPE_CHECKING, BinaryIO
+
+from tagweave.errors import ItemError
+from tagweave.sources import limits, storage
+from tagweave.sources.archives import wacz
+from tagweave.sources.archives.http import decode_body, parse_response
+from tagweave.sources.archives.records import DIALECTS, Damage, read_record
+from tagweave.sources.archives.stream import Stream
+from tagweave.sources.locations import Container, Location, holds, read_location
+from tagweave.sources.text import printable_name
+
+if TYPE_CHECKING:
+    from tagweave.sources.archives.parquet import Row
+
+
+def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
+    """Each image's bytes, or why they cannot be had, in order. Bytes that differ from those scanned are refused."""
+    for container, group in groupby(map(read_location, locations), lambda location: location.container):
+        with ExitStack() as stack:
+            reader = None
+            for location in group:
+                try:
+                    reader = reader or _Reader(stack.enter_context(_open(container.path)), container)
+                    yield reader.read(location)
+                except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+                    yield ItemError("unreadable file", f"{printable_name(container.path)}: {error.strerror or error}")
+                except ItemError:
+                    reader = None
+                    stack.close()
+                    yield ItemError(
+                        "source changed", f"{printable_name(container.path)} differs from when it was added"
+                    )
+
+
+def _open(path: str) -> BinaryIO:
+    """Opening a named pipe that took the file's place would never return."""
+    if not storage.is_remote(path) and ((found := storage.describe(path)).problem or found.is_folder):
+        raise ItemError("source changed")
+    return storage.open_file(path)
+
+
+class _Reader:
+    """Keeps its place in one container, so that reading in scan order is one pass."""
+
+    def __init__(self, file: BinaryIO, container: Container) -> None:
+        self._container = container
+        self._inline: tuple[tuple[int, int] | None, dict[int, list[bytes]]] = None, {}
+        self._rows: tuple[int, int, Iterator[Row]] | None = None
+        if container.member and container.format in DIALECTS:
+            with wacz.zip_errors():
+                file = wacz.open_member(file, container.member)
+        self._file = file
+        if container.format == "parquet":
+            from tagweave.sources.archives import parquet
+
+            self._table = parquet.open_table(file)
+        elif container.format != "file":
+            self._stream = Stream(file)
+
+    def read(self, location: Location) -> bytes:
+        with wacz.zip_errors():
+            found = self._inline_images(location) if location.is_inline else [self._content(location)[0]]
+        for data in found:
+            if holds(location, data):
+                return data
+        raise ItemError("source changed")
+
+    def _content(self, location: Location) -> tuple[bytes, bytes]:
+        """The bytes, and their declared type."""
+        kind = self._container.format
+        if kind == "file":
+            self._file.seek(0)
+            return self._file.read(limits.PAGE_BYTES if location.is_inline else location.length + 1), b""
+        if kind == "parquet":
+            return self._row(*location.position), b""
+        self._stream.move_to(location.position)
+        if kind == "tar":
+            return self._stream.read(location.length), b""
+        record = read_record(self._stream, DIALECTS[kind])
+        if isinstance(record, Damage):
+            raise record.error
+        response = parse_response(record)
+        return decode_body(response).data, response.content_type
+
+    def _inline_images(self, location: Location) -> list[bytes]:
+        from tagweave.sources.pages.attributes import data_uri_bytes, is_data_uri
+        from tagweave.sources.pages.parsing import parse_page
+
+        if self._inline[0] != location.position:
+            by_length: dict[int, list[bytes]] = {}
+            page = parse_page(*self._content(location))
+            for uri in {uri for shown in page.images for uri in shown.references if is_data_uri(uri)}:
+                data = data_uri_bytes(uri)
+                by_length.setdefault(len(data), []).append(data)
+            self._inline = location.position, by_length
+        return self._inline[1].get(location.length, [])
+
+    def _row(self, group: int, number: int) -> bytes:
+        from tagweave.sources.archives import parquet
+
+        if group >= self._table.num_row_groups or parquet.image_column(self._table) != self._container.member:
+            return b""
+        if self._rows is None or self._rows[0] != group or self._rows[1] > number:
+            self._rows = group, 0, parquet.read_rows(self._table, self._container.member, group)
+        _, at, rows = self._rows
+        row = next(islice(rows, number - at, None), None)
+        self._rows = group, number + 1, rows
+        return (row and row.data) or b""

@@ -1,0 +1,165 @@
+"""Reads one piece of a source into tables."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import BinaryIO
+
+import polars as pl
+
+from tagweave.errors import ItemError
+from tagweave.sources import limits, mirrors, shards, storage
+from tagweave.sources.archives import wacz
+from tagweave.sources.archives.records import DIALECTS, Damage, read_records
+from tagweave.sources.archives.stream import Stream
+from tagweave.sources.captures import collect_record
+from tagweave.sources.collecting import Capture, Collector
+from tagweave.sources.folders import PAGE_NAME
+from tagweave.sources.formats import format_of_file
+from tagweave.sources.locations import Container
+from tagweave.sources.pieces import Entry, Piece
+from tagweave.sources.tables import Kind
+from tagweave.sources.text import printable_name
+from tagweave.sources.urls import PICTURE_NAME
+
+BATCH_ROWS = 200_000
+
+_RECORDS_BETWEEN_CHECKS = 16
+
+
+def scan(
+    piece: Piece, min_size: int, advance: Callable[[int], None] | None = None
+) -> Iterator[dict[str, pl.DataFrame]]:
+    """Batches of the tables in `tables.SCHEMAS`; at least one. `advance` is told of the bytes as they are read."""
+    collector = Collector(min_size)
+    for entry in piece.entries:
+        reported = 0
+        for read in _scan_entry(collector, entry):
+            if advance and (read := min(read, entry.size)) > reported:
+                advance(read - reported)
+                reported = read
+            if len(collector) >= BATCH_ROWS:
+                yield collector.take()
+        if advance:
+            advance(entry.size - reported)
+    yield collector.take()
+
+
+def _scan_entry(collector: Collector, entry: Entry) -> Iterator[int]:
+    """Yields now and then, with how far the file has been read."""
+    try:
+        if entry.kind == "skipped":
+            raise ItemError(entry.reason, entry.detail)
+        if entry.kind == "folder":
+            _folder_page(collector, entry)
+            return
+        with storage.open_file(entry.path) as file:
+            for count, _ in enumerate(_scan_file(collector, file, entry)):
+                if count % _RECORDS_BETWEEN_CHECKS == 0:
+                    yield file.tell()
+        yield entry.size
+    except ItemError as error:
+        collector.skip(entry.address, error)
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        collector.skip(entry.address, ItemError("unreadable file", error.strerror or str(error)))
+
+
+def _scan_file(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+    kind = format_of_file(file)
+    if kind in DIALECTS:
+        yield from _scan_records(collector, file, Container(kind or "", entry.path), entry.address)
+    elif kind == "wacz":
+        yield from _scan_package(collector, file, entry)
+    elif kind == "tar":
+        yield from shards.scan_tar(collector, file, entry)
+    elif kind == "parquet":
+        yield from shards.scan_parquet(collector, file, entry)
+    elif entry.kind == "archive" and kind is None:
+        raise ItemError("damaged archive", "its bytes are not what its name says" if entry.size else "it is empty")
+    else:
+        _loose_file(collector, file, entry, kind)
+
+
+def _scan_records(collector: Collector, file: BinaryIO, container: Container, archive: str) -> Iterator[None]:
+    stream = Stream(file)
+    for record in read_records(stream, DIALECTS[container.format]):
+        if not isinstance(record, Damage):
+            collect_record(collector, record, container, archive, stream.offset_of(record.position))
+        elif record.url:
+            collector.skip(record.url, ItemError(record.error.reason, f"{archive}: {record.error.detail}"))
+        else:
+            collector.skip(archive, record.error)
+        yield
+
+
+def _scan_package(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+    for name in wacz.archive_members(file):
+        archive = f"{entry.address}#{name}"
+        try:
+            with wacz.zip_errors():
+                member = wacz.open_member(file, name)
+                kind = format_of_file(member)
+                if kind == "wacz":
+                    raise ItemError("archive inside an archive", "unpack it")
+                if kind is None or kind not in DIALECTS:
+                    raise ItemError("damaged archive", "its bytes are not what its name says")
+                yield from _scan_records(collector, member, Container(kind, entry.path, name), archive)
+        except ItemError as error:
+            collector.skip(archive, error)
+
+
+def _folder_page(collector: Collector, entry: Entry) -> None:
+    capture = Capture(_folder_key(entry.path), entry.address)
+    title = entry.address.rpartition("/")[2].strip(".")
+    collector.rows["pages"].append((*capture, None, title, "", True))
+    _refer_from_folder(collector, entry, capture.key, Kind.LINK)
+
+
+def _loose_file(collector: Collector, file: BinaryIO, entry: Entry, kind: str | None) -> None:
+    name = entry.path.rpartition("/")[2]
+    capture, place = Capture(mirrors.file_key(entry.path), entry.address), (Container("file", entry.path), (0, 0))
+    make_resolver = partial(mirrors.MirrorResolver, entry.path, entry.root)
+    is_named_picture = PICTURE_NAME.search(name) is not None and not PAGE_NAME.search(name)
+    if kind == "picture":
+        # A table cannot hold a path that is not UTF-8.
+        path = entry.path if not storage.is_remote(entry.path) and printable_name(entry.path) == entry.path else None
+        _add_other_keys(collector, entry, capture)
+        collector.image(capture, _read(file, entry, limits.FILE_BYTES), place, path=path)
+        _refer_from_folder(collector, entry, capture.key, Kind.IMAGE)
+    elif is_named_picture:
+        raise ItemError("not an image", "its name says image, but its bytes do not" if entry.size else "it is empty")
+    elif kind == "page" or PAGE_NAME.search(name):
+        host = mirrors.host_of_file(entry.path, entry.root)
+        collector.page(capture, _read(file, entry, limits.PAGE_BYTES), b"", host, place, make_resolver)
+        _add_other_keys(collector, entry, capture)
+    elif ".css" in name:
+        collector.style_sheet(capture, _read(file, entry, limits.PAGE_BYTES), b"", make_resolver)
+        _add_other_keys(collector, entry, capture)
+    else:
+        collector.other()
+
+
+def _read(file: BinaryIO, entry: Entry, limit: int) -> bytes:
+    if entry.size > limit:
+        raise ItemError("file too large", f"{entry.size:,} bytes, {limits.over(limit)}")
+    file.seek(0)
+    return file.read(entry.size or limit)
+
+
+def _add_other_keys(collector: Collector, entry: Entry, capture: Capture) -> None:
+    collector.rows["redirects"] += [
+        (key, capture.key, None) for key in sorted(mirrors.other_keys(entry.path, entry.root))
+    ]
+
+
+def _refer_from_folder(collector: Collector, entry: Entry, key: str, kind: Kind) -> None:
+    if entry.in_folder_page:
+        folder = _folder_key(entry.path.rpartition("/")[0])
+        collector.rows["references"].append(
+            (folder, None, key, None, int(kind), 1, "", "", zlib.crc32(entry.address.encode()))
+        )
+
+
+def _folder_key(path: str) -> str:
+    """No reference from a page ends like this: a link to a folder means its index page."""
+    return mirrors.file_key(path.rstrip("/")) + "/."
