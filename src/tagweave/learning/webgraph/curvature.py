@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from scipy.linalg import lapack
 
 from tagweave.learning.webgraph.arrays import Array
-from tagweave.learning.webgraph.features import WIDEST_DENSE, Features, dense, sample
+from tagweave.learning.webgraph.features import WIDEST_DENSE, Features, dense, gram, sample
 from tagweave.learning.webgraph.graph import Springs
 from tagweave.learning.webgraph.problem import Columns
 
@@ -46,7 +46,7 @@ class Curvature:
             return
         scaled = (dense(labelled) - features.centre) * (following * np.sqrt(on_images))[:, None]
         matrix = np.zeros((size + 1, size + 1))
-        matrix[:size, :size] = scaled.T @ scaled
+        matrix[:size, :size] = gram(scaled)
         if smoothing:
             matrix[:size, :size] += smoothing * features.second_moment
         if self.has_intercept:

@@ -13,12 +13,14 @@ from tagweave.learning.webgraph.neighbourhood import Neighbourhood
 from tagweave.learning.webgraph.prior import Prior
 from tagweave.learning.webgraph.problem import Columns, Solution
 from tagweave.learning.webgraph.task import Setting, Task
+from tagweave.learning.webgraph.threads import own_threads
 from tagweave.learning.webgraph.tuning import WITH_GRAPH, WITHOUT_GRAPH, tune
 from tagweave.learning.webgraph.verdicts import Verdicts, checked_table
 
 _GROWTH_BEFORE_TUNING_AGAIN = 0.25
 
 
+@own_threads()
 def fit_web_graph(
     X: Matrix, y: Array, graph: Matrix | None = None, page_y: Array | None = None, prior: Array | None = None,
     groups: Array | None = None, options: Options | None = None, previous: GraphFit | None = None,
@@ -131,6 +133,7 @@ def transfer(
     return spread(model, linear, graph, prior, y, page_y)
 
 
+@own_threads()
 def spread(
     model: GraphModel, linear: Array, graph: Matrix | None = None, prior: Array | None = None,
     y: Array | None = None, page_y: Array | None = None,

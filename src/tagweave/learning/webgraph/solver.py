@@ -1,14 +1,9 @@
 """Minimises the objective for many columns: packs them into blocks, and gives the blocks to the cores."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
 
-import numba
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.block import Block
@@ -16,12 +11,13 @@ from tagweave.learning.webgraph.curvature import Curvature
 from tagweave.learning.webgraph.features import Features
 from tagweave.learning.webgraph.graph import Springs, Web, checked_graph
 from tagweave.learning.webgraph.problem import Columns, Solution
+from tagweave.learning.webgraph.row_space import RowSpace
+from tagweave.learning.webgraph.threads import in_parallel
 
 WIDTH = 16  # One cache line of float32.
 _LARGE_GRAPH = 10_000  # Below this, a block for one column is not worth compiling.
 _WORKING_BYTES = 2 << 30
 _BYTES_PER_CELL = 28
-_blas_lock = threading.Lock()  # BLAS has one thread count for the whole process.
 
 
 class Solver:
@@ -73,23 +69,22 @@ class Solver:
             solution.scores[nodes, column] -= signs * pull / holding
 
     @cached_property
-    def _labelled_images(self) -> tuple[Features, Springs]:
-        count = len(self.image_rows)
-        features = Features(self.features.rows(self.image_rows))
-        features.centre = self.features.centre
-        return features, Web(checked_graph(None, count), count, 1.0, 0.0).springs(0)
+    def _labelled(self) -> RowSpace:
+        return RowSpace(self.features, self.image_rows)
 
     def _solve_unlinked(
         self, columns: Columns, which: Array, tolerance: float, everywhere: bool, solution: Solution
     ) -> None:
         """Without the graph, only the labelled images bear on `w`."""
         count, columns = len(self.image_rows), columns.take(which)
-        small = Solution.zeros(self.features.dimensions, count, len(which))
+        small = Solution.zeros(self._labelled.features.dimensions, count, len(which))
         if count:
+            springs = Web(checked_graph(None, count), count, 1.0, 0.0).springs(0)
             batch = _Batch(
-                *self._labelled_images, np.arange(count), columns.on_rows(slice(count)), np.arange(len(which))
+                self._labelled.features, springs, np.arange(count), columns.on_rows(slice(count)), np.arange(len(which))
             )
             batch.run(tolerance / 10, self.most_steps, small)  # These steps cost little.
+        small = replace(small, coef=self._labelled.coef(small.coef))
         solution.coef[:, which], solution.intercept[which], solution.steps[which] = (
             small.coef,
             small.intercept,
@@ -130,10 +125,9 @@ class _Batch:
         columns = self.columns
         keys = np.c_[np.log(np.c_[columns.lambda1, columns.lambda2] + 1e-300).round(1), columns.has_intercept]
         kinds = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-        shared = [
-            Curvature(features, self.springs, self.rows, columns.take(np.flatnonzero(kinds == kind)))
-            for kind in range(kinds.max() + 1)
-        ]
+        alike = [columns.take(np.flatnonzero(kinds == kind)) for kind in range(kinds.max() + 1)]
+        shared = [Curvature(features, self.springs, self.rows, alike[0])]  # The first also samples X, for all of them.
+        shared += in_parallel(lambda others: Curvature(features, self.springs, self.rows, others), alike[1:])
         return [shared[kind] for kind in kinds]
 
     def run(
@@ -160,21 +154,4 @@ class _Batch:
             solution.coef[:, places], solution.intercept[places] = at.coef[:-1, :used], at.coef[-1, :used]
 
         fitting = _WORKING_BYTES // (_BYTES_PER_CELL * width * self.springs.nodes)
-        _in_parallel(solve_block, np.array_split(np.arange(count), -(-count // width)), max(fitting, 2))
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _in_parallel(work: Callable[[Array], None], items: Sequence[Array], most_threads: int) -> None:
-    """Share the cores between the items, and what is left over between the matrix products inside each."""
-    cores = numba.config.NUMBA_NUM_THREADS
-    threads = min(len(items), cores, most_threads)
-    if threads == 1:
-        for item in items:
-            work(item)
-        return
-    with _blas_lock, _blas().limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, items))
+        in_parallel(solve_block, np.array_split(np.arange(count), -(-count // width)), max(fitting, 2))

@@ -87,7 +87,7 @@ class Task:
             return np.full(len(labels), value, float)
 
         power = power if options.degree_power is None else given(options.degree_power)
-        lambda1 = lambda1 * unit * self.features.spread if options.lambda1 is None else given(options.lambda1)
+        lambda1 = lambda1 * unit * (self.features.spread or 1) if options.lambda1 is None else given(options.lambda1)
         lambda2 = lambda2 * unit if options.lambda2 is None else given(options.lambda2)
         gamma = gamma * unit * self.gamma_units(power) if options.gamma is None else given(options.gamma)
         signs, weights = verdicts.signs[:, labels].astype(float), verdicts.weights(labels) * unit
