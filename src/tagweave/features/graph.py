@@ -1,0 +1,30 @@
+"""The catalog as a weighted directed graph. Node i < image_count is image i; the pages follow."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from tagweave.workspace.catalog import Catalog
+
+_SHOWS_WEIGHT = 2.0  # As Mahajan and Slaney have it. A link between pages weighs its count.
+
+
+def link_graph(catalog: Catalog) -> csr_array | None:
+    """Pages point to the images that they show and the pages that they link to. None if no page shows an image."""
+    first_page = catalog.image_count
+    shows = catalog.shows.select(source=pl.col("page_id") + first_page, target="image_id").unique()
+    shows = shows.with_columns(count=pl.lit(_SHOWS_WEIGHT))
+    links = catalog.links.select(pl.col("source", "target") + first_page, "count")
+    kinds = {"source": pl.Int32(), "target": pl.Int32(), "count": pl.Float32()}
+    edges = pl.concat([shows.cast(kinds), links.cast(kinds)]).collect()  # type: ignore[arg-type]
+    if not (edges["target"] < first_page).any():
+        return None
+    source, target, weight = (column.to_numpy() for column in edges)
+    nodes = first_page + catalog.page_count
+    return csr_array((weight, (source, target)), shape=(nodes, nodes))
+
+
+def duplicate_sets(catalog: Catalog) -> NDArray[np.uint32]:
+    """(images,): the lowest id among each image's near-duplicates."""
+    return catalog.images.select(pl.col("group").cast(pl.UInt32)).collect().to_series().to_numpy()

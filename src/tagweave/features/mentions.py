@@ -1,0 +1,31 @@
+"""Where the text around an image spells out a label's name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from tagweave.features.words import count_terms, terms
+
+# A caption is about its image; a page's title or a neighbouring sentence only may be.
+_FIELD_STRENGTHS = {"own": 1.0, "page": 0.5, "nearby": 0.4}
+
+
+def find_mentions(fields: pl.DataFrame, names: Sequence[str]) -> NDArray[np.float32]:
+    """(images, names), from 0 to 1. A field mentions a name when it holds every term of it, in any inflection."""
+    name_terms = terms(pl.Series(names, dtype=pl.String))
+    vocabulary = name_terms["term"].unique().sort()
+    wanted = _present(name_terms, len(names), vocabulary)
+    needed = wanted.sum(axis=1)
+    doubt = np.ones((fields.height, len(names)), np.float32)
+    for field, strength in _FIELD_STRENGTHS.items():
+        matched = (_present(terms(fields[field]), fields.height, vocabulary) @ wanted.T).tocoo()
+        whole = matched.data == needed[matched.col]
+        doubt[matched.row[whole], matched.col[whole]] *= 1 - strength
+    return 1 - doubt
+
+
+def _present(found: pl.DataFrame, rows: int, vocabulary: pl.Series) -> csr_array:
+    return count_terms(found, rows, vocabulary).sign()
