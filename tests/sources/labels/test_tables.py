@@ -62,6 +62,7 @@ def workbook(**sheets):
         LIST.replace("\nb", "\nimage,labels\nb"),
         "image,labels\n a.jpg\xa0, cat | cafe\u0301 |\nb.jpg\nc.jpg,CAT\n",
         'image,labels\na.jpg,"cat, café"\nb.jpg,NA\nc.jpg,cat\n',
+        "image,labels\na.jpg,cat|café\nb.jpg,\nc.jpg,ｃａｔ.\n",
         "image,labels\na.jpg,cat; café\nb.jpg,\nc.jpg,cat\n",
         "image,label 1,label 2\na.jpg,cat,café\nb.jpg,,\nc.jpg,,cat\n",
         ",image,labels\n0,a.jpg,\"['cat', 'café']\"\n1,b.jpg,[]\n2,c.jpg,['cat']\n",
@@ -81,6 +82,7 @@ def test_a_list_in_other_containers(read):
     assert said(read(parquet.getvalue(), "a.parquet")) == LISTED
     assert said(read(workbook(Notes=[["Read me"]], Data=rows), "a.xlsx")) == LISTED
     assert said(read("\n\n".join(map(json.dumps, RECORDS)), "a.jsonl")) == LISTED
+    assert said(read("\r".join(map(json.dumps, RECORDS)), "a.jsonl")) == LISTED
     assert said(read(json.dumps(RECORDS, indent=1), "a.json")) == LISTED
     assert said(read(json.dumps({row["image"]: row["labels"] for row in RECORDS}), "a.json")) == LISTED
 
@@ -121,6 +123,10 @@ def test_matrix(read):
     ]
     assert (file.labels, file.complete) == (["cat", "tag", "owl"], False)
     assert "'who'" in file.reading
+
+
+def test_a_lone_column_of_verdicts_is_named_after_the_file(read):
+    assert said(read("image,label\na,１\nb,0\n", "spam.csv")) == [("a", "spam", True), ("b", "spam", False)]
 
 
 def test_minus_one_anywhere_means_voc_coding(read):

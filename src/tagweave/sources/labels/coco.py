@@ -59,6 +59,6 @@ def _id(record: dict[str, Any], key: str) -> str:
 
 def _text(record: dict[str, Any], key: str) -> str:
     value = record.get(key)
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, str | int | float) or value == "":
         raise InputError(f"an entry with the keys {', '.join(list(record)[:8])[:120]} lacks {key!r}")
     return str(value).strip()

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.sources.labels.text import MAX_LABELS, storable, tidy_label
+from tagweave.sources.labels.text import MAX_LABELS, label_key, storable, tidy_label
 
 Subject = Literal["image", "page", "host"]
 Row = tuple[str, str | None, bool | None, int]
@@ -42,10 +42,10 @@ def assemble(
     variants: dict[str, dict[str, int]] = {}
     for _, count, tidy in counts.iter_rows():
         check_label(tidy)
-        uses = variants.setdefault(tidy.casefold(), {})
+        uses = variants.setdefault(label_key(tidy), {})
         uses[tidy] = uses.get(tidy, 0) + count
     chosen = {folded: max(uses, key=uses.__getitem__) for folded, uses in variants.items()}
-    respelled = {label: chosen[tidy.casefold()] for label, _, tidy in counts.iter_rows()}
+    respelled = {label: chosen[label_key(tidy)] for label, _, tidy in counts.iter_rows()}
     label = pl.col("label").cast(pl.String).replace_strict(respelled, default=None, return_dtype=pl.String)
     verdicts = verdicts.with_columns(label).select(_SCHEMA.names()).cast(_SCHEMA)
     return LabelFile(subject, list(chosen.values()), verdicts, complete, reading)

@@ -65,7 +65,7 @@ def _described(items: Sequence[str]) -> dict[str, str]:
                 raise InputError(f"the description {description[:60]!r} has no label before its '='")
             continue
         check_label(label)
-        label = spelling.setdefault(label.casefold(), label)
+        label = spelling.setdefault(text.label_key(label), label)
         described[label] = description or described.get(label, label)
     if not described:
         raise InputError("no label names were given")

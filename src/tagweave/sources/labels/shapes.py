@@ -10,7 +10,7 @@ from tagweave.sources.labels.label_file import LabelFile, assemble, other_labels
 from tagweave.sources.labels.tables import Table
 from tagweave.sources.labels.text import trimmed
 
-_PLURALS = ("s", "ies")
+_MAX_LISTED = 15_000_000
 
 
 def read(table: Table, partial: bool, default_label: str) -> LabelFile:
@@ -21,12 +21,16 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
     label_columns = [index for index in others if columns.holds_labels(table.header[index])]
     value_columns = [index for index in others if columns.holds_values(table.header[index])]
     _refuse_cells_without_header(table, others)
+    if sum(table.cells[str(index)].str.count_matches("[|;,\n]").sum() for index in label_columns) > _MAX_LISTED:
+        raise InputError(f"its cells list more than the limit of {_MAX_LISTED:,} labels; split it into smaller files")
     if label_columns and value_columns:
         file, used = _verdicts(table, label_columns[0], value_columns[0]), [label_columns[0], value_columns[0]]
     elif used := [index for index in label_columns if not _all_verdicts(table, index)]:
         _refuse_unnamed_values(table, used, others)
         file = _list(table, used, partial)
     elif used := _matrix_columns(table, others):
+        if len(used) == 1 and used[0] in label_columns + value_columns:  # `image,label` with only 1 and 0.
+            table = replace(table, header=[default_label if i == used[0] else h for i, h in enumerate(table.header)])
         file = _matrix(table, used)
     elif all(columns.holds_remarks(table.header[index]) for index in others):
         file = _examples(table, default_label)
@@ -59,7 +63,7 @@ def _refuse_cells_without_header(table: Table, others: list[int]) -> None:
 
 def _refuse_unnamed_values(table: Table, label_columns: list[int], others: list[int]) -> None:
     """Read as a list, `a.jpg,cat,no` would say that a.jpg shows a cat."""
-    if len(label_columns) > 1 or columns.plain(table.header[label_columns[0]]).endswith(_PLURALS):
+    if len(label_columns) > 1 or columns.plain(table.header[label_columns[0]]).endswith("s"):
         return
     for index in others:
         if not columns.holds_remarks(table.header[index]) and _all_verdicts(table, index):
@@ -109,8 +113,9 @@ def _list(table: Table, label_columns: list[int], partial: bool) -> LabelFile:
     items = text.str.replace_all(r"""^\[\s*['"]?|['"],?\s+['"]|['"],['"]|['"]?\s*\]$""", "|")
     text = items.zip_with(is_python_list, text)
     separator, note = _separator(text)
-    verdicts = _names(table).with_columns(text.str.split(separator)).explode("label")
-    verdicts = verdicts.with_columns(label=trimmed(pl.col("label")))
+    verdicts = _one_label_a_row(_names(table).with_columns(text), separator)
+    # tagweave's own CSV puts an apostrophe before what a spreadsheet would take for a formula.
+    verdicts = verdicts.with_columns(label=trimmed(pl.col("label")).str.replace(r"^'([=+@-])", "$1"))
     says_none = verdicts["label"].str.to_lowercase().is_in(values.MISSING).fill_null(False)
     if says_none.any():
         note += f" {verdicts['label'].filter(says_none)[0]!r} was read as no label."
@@ -119,6 +124,10 @@ def _list(table: Table, label_columns: list[int], partial: bool) -> LabelFile:
     verdicts = verdicts.filter(has_label | (pl.col("row").is_first_distinct() & ~has_label.any().over("row")))
     reading = f"Read as a list of each {table.subject}'s labels, split on '{separator}'; {other_labels(partial)}.{note}"
     return assemble(table.subject, verdicts.with_columns(value=pl.when(has_label).then(True)), not partial, reading)
+
+
+def _one_label_a_row(verdicts: pl.DataFrame, separator: str) -> pl.DataFrame:
+    return verdicts.with_columns(pl.col("label").str.split(separator)).explode("label")
 
 
 def _separator(text: pl.Series) -> tuple[str, str]:
@@ -145,7 +154,7 @@ def _verdicts(table: Table, label_column: int, value_column: int) -> LabelFile:
     verdicts = _names(table).with_columns(label=table.cells[str(label_column)], value=value)
     if (unnamed := verdicts.filter(pl.col("label").is_null(), pl.col("value").is_not_null())).height:
         raise InputError(f"row {unnamed['row'][0]}: it has a value but no label")
-    verdicts = verdicts.with_columns(pl.col("label").str.split("|")).explode("label")
+    verdicts = _one_label_a_row(verdicts, "|")
     reading = f"Read as one verdict on {'an' if table.subject == 'image' else 'a'} {table.subject} a row: {coding}."
     return assemble(table.subject, verdicts, False, reading)
 

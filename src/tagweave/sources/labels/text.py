@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,8 @@ def json_documents(text: str, object_hook: Callable[[dict[str, Any]], Any]) -> l
             raise InputError(f"it is not valid JSON: {error}") from None
         if not isinstance(document, dict | list):
             raise InputError(f"line {line}: expected a JSON object")
-        documents.append((line, document))
+        # Row numbers must differ even where lines end in a bare carriage return, or not at all.
+        documents.append((max(line, documents[-1][0] + 1 if documents else 1), document))
     return documents
 
 
@@ -82,4 +84,9 @@ def trimmed(text: pl.Expr) -> pl.Expr:
 
 
 def tidy_label(label: pl.Expr) -> pl.Expr:
-    return trimmed(label).str.normalize("NFC").str.replace_all(r"\s+", " ")
+    return trimmed(label.str.replace_all(r"[\s\p{Cc}]+", " ")).str.normalize("NFC")
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one label: `Cat`, `cat.` and `ｃａｔ`."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")

@@ -21,7 +21,11 @@ _CODES = {
 def codes(cells: pl.Series) -> pl.Series:
     """One of the codes above for each cell, or null where it is no verdict."""
     spellings = cells.drop_nulls().unique()
-    plain = spellings.str.to_lowercase().str.replace(r"^'?\+?([-−]?[01])(?:[.,]0*)?(?:e\+?0+)?$", "$1")
+    plain = (
+        spellings.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace(r"^'?\+?([-−]?[01])(?:[.,]0*)?(?:e\+?0+)?$", "$1")
+    )
     known = plain.replace_strict(_CODES, default=None, return_dtype=pl.Int8)
     found = cells.replace_strict(spellings, known, default=None, return_dtype=pl.Int8)
     return found.zip_with(cells.is_not_null(), pl.Series([UNKNOWN], dtype=pl.Int8))

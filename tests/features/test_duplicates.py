@@ -1,0 +1,44 @@
+import numpy as np
+from PIL import Image
+
+from benchmarks.duplicates import EDITS, dialog, signatures_of, synthetic_photo
+from tagweave.features.duplicates import duplicate_groups
+
+
+def groups(images, vectors=None):
+    same_vector = np.ones((len(images), 1), np.float16)
+    return duplicate_groups(signatures_of(images), same_vector if vectors is None else vectors).tolist()
+
+
+def test_resized_and_recompressed_copies_join_their_original():
+    originals = [synthetic_photo(seed) for seed in range(5)] + [dialog(0)]
+    copies = [edit(image) for edit in EDITS.values() for image in originals]
+    assert groups(originals + copies) == list(range(6)) * (1 + len(EDITS))
+
+
+def test_dialogs_that_differ_in_one_word_stay_apart():
+    assert groups([dialog(seed) for seed in range(8)]) == list(range(8))
+
+
+def test_flat_images_differ_by_colour_and_by_shape():
+    colours = [(200, 0, 0), (0, 102, 0), (60, 60, 60), (200, 0, 0)]  # All of one brightness.
+    images = [Image.new("RGB", (90, 90), colour) for colour in colours] + [Image.new("RGB", (90, 45), colours[0])]
+    assert groups(images) == [0, 1, 2, 0, 4]
+
+
+def test_small_steps_do_not_chain():
+    found = np.array(groups([Image.new("RGB", (50, 50), (level,) * 3) for level in range(100)]))
+    assert max(np.ptp(np.flatnonzero(found == group)) for group in set(found)) <= 4
+
+
+def test_vectors_part_what_thumbnails_cannot():
+    assert groups([synthetic_photo(0)] * 2, np.eye(2, dtype=np.float16)) == [0, 1]
+
+
+def test_thousands_of_copies_make_one_group():
+    signatures = np.tile(signatures_of([synthetic_photo(0), synthetic_photo(1)]), (2000, 1))
+    assert duplicate_groups(signatures, np.ones((4000, 1), np.float16)).tolist() == [0, 1] * 2000
+
+
+def test_none_or_one():
+    assert (groups([]), groups([dialog(0)])) == ([], [0])
