@@ -1,0 +1,224 @@
+"""The routes under /api. Their docstrings are the OpenAPI reference."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Depends, File, Form, Query, Request, Response
+
+from tagweave.errors import InputError
+from tagweave.learning.queues import Ids, highest
+from tagweave.outputs.thumbnails import Original, Size
+from tagweave.review import listings, model_jobs, schemas
+from tagweave.review.details import details
+from tagweave.review.service import Service
+from tagweave.review.session import LabelView, Session
+
+LARGEST_UPLOAD = 128 * 2**20
+
+router = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Problem, "description": "Refused"}})
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Running = Annotated[Service, Depends(_service)]
+
+
+async def _session(service: Running) -> Session:
+    return service.session
+
+
+Open = Annotated[Session, Depends(_session)]
+
+
+async def _label(session: Open, label: str) -> LabelView:
+    return session.label(label)
+
+
+async def _any_label(
+    session: Open, label: Annotated[str | None, Query(description="Adds this label's scores and verdicts.")] = None
+) -> LabelView | None:
+    return None if label is None else session.label(label)
+
+
+async def _image(session: Open, sha256: str) -> int:
+    return int(session.collection.find([sha256])[0])
+
+
+@dataclass(frozen=True)
+class _Window:
+    offset: int
+    end: int
+
+    def of(self, ids: Ids) -> Ids:
+        return ids[self.offset : self.end]
+
+
+async def _window(
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int, Query(ge=1, le=schemas.MOST_IMAGES_A_PAGE)] = 60,
+) -> _Window:
+    return _Window(offset, offset + limit)
+
+
+OneLabel = Annotated[LabelView, Depends(_label)]
+AnyLabel = Annotated[LabelView | None, Depends(_any_label)]
+OneImage = Annotated[int, Depends(_image)]
+Window = Annotated[_Window, Depends(_window)]
+
+
+@router.get("/state")
+def state(service: Running) -> schemas.State:
+    """The labels with their counts and thresholds, and whether the model is still learning."""
+    fit, session = service.fit_state(), service.session
+    return schemas.State(
+        name=session.workspace.path.name,
+        images=session.collection.size,
+        pages=session.collection.catalog.page_count,
+        labels=[session.describe(name) for name in session.labels],
+        fit=fit,
+    )
+
+
+@router.post("/labels")
+def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schemas.Label:
+    """Start a label from its name, or give an existing one a new description."""
+    name = session.ledger.add_label(label.name, label.description, session.fitted_labels)
+    service.verdicts_changed()
+    return session.describe(name)
+
+
+@router.get("/scores")
+def scores(
+    session: Open,
+    label: OneLabel,
+    window: Window,
+    image: Annotated[
+        list[str] | None,
+        Query(max_length=schemas.MOST_IMAGES_A_PAGE, description="A SHA-256 or an address. May be repeated."),
+    ] = None,
+) -> schemas.Images:
+    """A label's scores for the images named, in their order, or else for all images, highest first."""
+    if image:
+        return session.cards(session.collection.find(image), label)
+    ranking = np.zeros(session.collection.size) if label.probabilities is None else label.probabilities
+    return session.cards(window.of(highest(ranking, np.ones(len(ranking), bool), window.end)), label)
+
+
+@router.get("/queue")
+def queue(session: Open, label: OneLabel, window: Window, queue: schemas.QueueName = "useful") -> schemas.Images:
+    """Images to answer: the most `useful`, the `top` scores, `suspect` verdicts, or the random `audit`.
+
+    `yes` and `no` list the images that have that verdict.
+    """
+    return session.cards(window.of(listings.queue(session, label, queue, window.end)), label)
+
+
+@router.get("/search")
+def search(
+    session: Open,
+    label: AnyLabel,
+    window: Window,
+    words: Annotated[str, Query(max_length=300, description="Matched to the pixels and the nearby text.")] = "",
+    like: Annotated[str | None, Query(description="The SHA-256 or address of an image.")] = None,
+) -> schemas.Images:
+    """Images that match `words`, or that look `like` one image, best first."""
+    if bool(words.strip()) == bool(like):
+        raise InputError("Search either by words or by an image to be like.")
+    query = int(session.collection.find([like])[0]) if like else words
+    return session.cards(window.of(session.search.best(query, window.end)), label)
+
+
+@router.get("/images")
+def images(session: Open, label: AnyLabel, window: Window) -> schemas.Images:
+    """All images, in the order of their SHA-256."""
+    return session.cards(window.of(np.arange(session.collection.size)), label)
+
+
+@router.get("/images/{sha256}")
+def image_details(session: Open, image: OneImage, label: AnyLabel) -> schemas.Details:
+    """An image's addresses, text and scores, and its pages with their neighbours in the link graph."""
+    return details(session, image, label)
+
+
+@router.get("/images/{sha256}/reasons")
+def reasons(service: Running, image: OneImage, label: OneLabel) -> schemas.Reasons:
+    """Why an image has its score for a label."""
+    label.require_scores()
+    return schemas.Reasons(**service.ask_model(model_jobs.reasons, (image, label.name)))
+
+
+@router.get("/images/{sha256}/thumbnail", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+def thumbnail(service: Running, session: Open, image: OneImage, size: Size = "small") -> Response:
+    """A JPEG made by the server, of at most 320 (`small`) or 1,024 pixels a side."""
+    row = session.collection.images.row(image, named=True)
+    jpeg = service.thumbnails.jpeg(Original(*(row[name] for name in Original._fields)), size)
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+
+
+@router.get("/verdicts")
+def verdicts(session: Open, label: OneLabel) -> list[schemas.StoredVerdict]:
+    """The verdict that counts for each image that has one, whether it came from here or from a label file."""
+    said, training = label.answers.merged, label.answers.training
+    ids = np.flatnonzero(~np.isnan(said))
+    rows = session.collection.images.select("sha256", "address")[ids].iter_rows(named=True)
+    return [
+        schemas.StoredVerdict(**row, value=bool(said[image]), audit=bool(np.isnan(training[image])))
+        for image, row in zip(ids, rows, strict=True)
+    ]
+
+
+@router.post("/verdicts")
+def add_verdicts(service: Running, session: Open, request: schemas.Verdicts) -> schemas.Actions:
+    """Store verdicts. They are on disk when the answer comes, and a refit follows. If one is wrong, none is stored."""
+    if request.audit:
+        for label in map(session.label, {verdict.label for verdict in request.verdicts}):
+            if np.isnan(label.answers.audit).all():
+                session.audits.fix(label.name)
+    actions = session.ledger.record(request, session.fitted_labels)
+    service.verdicts_changed()
+    return schemas.Actions(actions=actions)
+
+
+@router.post("/undo")
+def undo(service: Running, session: Open, request: schemas.Actions) -> schemas.Actions:
+    """Take back the verdicts of an earlier request. What they overruled counts again."""
+    session.ledger.undo(request.actions)
+    service.verdicts_changed()
+    return request
+
+
+@router.get("/threshold")
+def threshold(
+    session: Open,
+    label: OneLabel,
+    at: Annotated[float | None, Query(ge=0, le=1, description="A threshold to try in place of the label's.")] = None,
+) -> schemas.ThresholdReport:
+    """How many images a threshold tags, and the precision and recall that the audit finds for it."""
+    return listings.threshold_report(session, label, at)
+
+
+@router.put("/threshold")
+def choose_threshold(session: Open, choice: schemas.ThresholdChoice) -> schemas.Label:
+    """Save a label's threshold. It outlasts refits, and `tagweave export` uses it."""
+    name = session.label(choice.label).name
+    session.ledger.choose_threshold(name, choice.threshold)
+    return session.describe(name)
+
+
+@router.post("/tag", max_body_size=LARGEST_UPLOAD)
+def tag(
+    service: Running,
+    image: Annotated[bytes, File(description="An image file, in any format that tagweave reads.")],
+    text: Annotated[str, Form(max_length=100_000, description="Its caption, or the words around it.")] = "",
+) -> schemas.Tags:
+    """Tags for an image from outside the workspace. The image is not kept."""
+    chosen = service.session.ledger.thresholds
+    scores = [
+        schemas.Score(label=label, probability=probability, tagged=probability >= chosen.get(label, threshold))
+        for label, probability, threshold in service.ask_model(model_jobs.tag, (image, text))
+    ]
+    return schemas.Tags(tags=[score.label for score in scores if score.tagged], scores=scores)

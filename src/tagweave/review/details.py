@@ -1,0 +1,69 @@
+"""Everything about one image: its addresses, text and scores, and its pages with their neighbours."""
+
+import polars as pl
+
+from tagweave.features.text import image_texts
+from tagweave.review import schemas
+from tagweave.review.session import LabelView, Session, probability_at, verdict_at
+
+_MOST_ADDRESSES = 20
+_MOST_PAGES = 8
+_MOST_NEIGHBOURS = 6
+
+
+def details(session: Session, image: int, label: LabelView | None) -> schemas.Details:
+    catalog, this = session.collection.catalog, pl.col("image_id") == image
+    showing = catalog.shows.filter(this).select("page_id").unique()
+    addresses, text, crowds = pl.collect_all(
+        [
+            catalog.addresses.filter(this).select("address").head(_MOST_ADDRESSES),
+            image_texts(catalog, this),
+            catalog.shows.join(showing, on="page_id").group_by("page_id").agg(images=pl.col("image_id").n_unique()),
+        ]
+    )
+    return schemas.Details(
+        **session.collection.images.select("sha256", "width", "height").row(image, named=True),
+        addresses=addresses["address"].to_list(),
+        text=text["text"].item(),
+        scores=[_score(session.label(name), image) for name in session.labels],
+        page_count=crowds.height,
+        pages=_pages(session, crowds.sort("images", "page_id").head(_MOST_PAGES), label),
+    )
+
+
+def _score(label: LabelView, image: int) -> schemas.Score:
+    return schemas.Score(
+        label=label.name,
+        probability=probability_at(label.probabilities, image),
+        tagged=bool(label.tagged(label.threshold, [image])[0]),
+        verdict=verdict_at(label.answers.merged, image),
+    )
+
+
+def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> list[schemas.Page]:
+    catalog, ids = session.collection.catalog, shown["page_id"].implode()
+    links = catalog.links.filter(pl.col("source").is_in(ids) | pl.col("target").is_in(ids)).collect()
+    links = links.sort("count", descending=True, maintain_order=True)
+    near = pl.concat([shown["page_id"], links["source"], links["target"]]).unique()
+    pages = catalog.pages.filter(pl.col("page_id").is_in(near.implode())).collect()
+    scores = label.page_probabilities if label else None
+    verdicts = session.ledger.page_verdicts.get(label.name) if label else None
+
+    def neighbour(page: int) -> schemas.Neighbour:
+        address, title = pages.filter(page_id=page).select("address", "title").row(0)
+        return schemas.Neighbour(address=address, title=title or "", probability=probability_at(scores, page))
+
+    return [
+        schemas.Page(
+            **dict(neighbour(page)),
+            host=host or None,
+            is_folder=is_folder,
+            images=images,
+            verdict=verdict_at(verdicts, page),
+            linked_from=[neighbour(other) for other in links.filter(target=page)["source"][:_MOST_NEIGHBOURS]],
+            links_to=[neighbour(other) for other in links.filter(source=page)["target"][:_MOST_NEIGHBOURS]],
+        )
+        for page, images, host, is_folder in shown.join(pages, on="page_id", maintain_order="left")
+        .select("page_id", "images", "host", "is_folder")
+        .iter_rows()
+    ]

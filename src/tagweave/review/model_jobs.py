@@ -1,0 +1,120 @@
+"""What the server asks of the model. Each job runs in a worker process, which keeps what it loaded for the next."""
+
+import os
+import sys
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from tagweave.errors import InputError, ItemError, TagweaveError
+from tagweave.review.session import fit_version
+from tagweave.steps.truth import Truth, read_truth
+from tagweave.workspace.fits import FitSettings
+from tagweave.workspace.store import Workspace
+
+if TYPE_CHECKING:
+    from tagweave.features.embedding import Embedder
+    from tagweave.features.encoder import EncoderSpec
+    from tagweave.steps.fitting import Fitter
+    from tagweave.steps.predicting import Model
+
+_NICENESS = 10
+
+
+def refit(path: Path) -> Literal["stored", "nothing to learn", "try again"]:
+    """Fit warm to the verdicts as they are now, with the settings of the last fit."""
+    _give_way_to_the_server()
+    workspace = Workspace(path)
+    started_from = workspace.manifest.catalog, fit_version(workspace)
+    header, truth = workspace.fit_header(), read_truth(workspace)
+    settings = header.settings if header else FitSettings()
+    fitter = _fitter(path, workspace.catalog.version, settings.use)
+    fitter.settings = replace(settings, names=settings.names | workspace.verdicts.names())
+    try:
+        fit = fitter.fit(truth, workspace.load_fit())
+    except InputError:
+        if _has_a_lead(fitter, truth):
+            raise
+        return "nothing to learn"
+    try:
+        with workspace.writing():
+            if (workspace.manifest.catalog, fit_version(workspace)) != started_from:
+                return "try again"
+            workspace.save_fit(fit, truth.revision)
+    except TagweaveError:  # Another command is writing, and may be about to change the images.
+        return "try again"
+    return "stored"
+
+
+def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
+    from tagweave.steps.explaining import reasons
+
+    (image, label), loaded = question, _latest(path)
+    found: dict[str, Any] = reasons(loaded.workspace, loaded.fit, [image], [label])[0][label]
+    return found
+
+
+def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]:
+    """Each label with its probability and threshold."""
+    from tagweave.steps.predicting import predict_one
+
+    (data, text), model = upload, _latest(path).model
+    [(_, embedded)] = _embedder(model.encoder).embed([("upload", data)])
+    if isinstance(embedded, ItemError):
+        raise embedded
+    probabilities = predict_one(model, embedded, text)
+    return list(zip(model.labels, probabilities.tolist(), model.thresholds.tolist(), strict=True))
+
+
+def _has_a_lead(fitter: "Fitter", truth: Truth) -> bool:
+    """Whether any label has a yes, or a name that can be matched to pixels."""
+    from tagweave.steps.signals import wording
+
+    if any(table is not None and (table == 1).any() for table in (truth.y, truth.page_y)):
+        return True
+    descriptions, _ = wording([*fitter.settings.names, *truth.labels], fitter.settings.names)
+    return bool(fitter.signals.directions(descriptions).any())
+
+
+class _Loaded:
+    def __init__(self, path: Path) -> None:
+        self.workspace = Workspace(path)
+        if (fit := self.workspace.load_fit()) is None:
+            raise InputError("The sources have changed, and the model has not caught up yet.")
+        self.fit = fit
+
+    @cached_property
+    def model(self) -> "Model":
+        from tagweave.steps.predicting import model_of
+
+        return model_of(self.workspace, self.fit)
+
+
+def _latest(path: Path) -> _Loaded:
+    return _load(path, fit_version(Workspace(path)))
+
+
+@lru_cache(1)
+def _load(path: Path, version: str) -> _Loaded:
+    return _Loaded(path)
+
+
+@lru_cache(1)
+def _fitter(path: Path, catalog_version: str, use: tuple[str, ...]) -> "Fitter":
+    from tagweave.steps.fitting import Fitter
+
+    return Fitter(Workspace(path), FitSettings(use=use))
+
+
+@lru_cache(1)
+def _embedder(spec: "EncoderSpec") -> "Embedder":
+    from tagweave.features.embedding import Embedder
+
+    return Embedder(spec)
+
+
+@cache
+def _give_way_to_the_server() -> None:
+    if sys.platform != "win32":
+        os.nice(_NICENESS)

@@ -1,0 +1,64 @@
+"""Ranking images by words or by their likeness to one image."""
+
+import threading
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagweave.features.encoder import EncoderSpec, embed_texts
+from tagweave.features.text import image_texts
+from tagweave.learning.queues import Ids, highest
+from tagweave.review.collection import Collection
+from tagweave.workspace.store import Workspace
+
+_SEARCHES_KEPT = 8
+_MOST_WORDS = 12
+# What it is worth, in standard deviations of the likeness of pixels to words, that the text has every word.
+_MENTION = 2.0
+
+
+class Search:
+    def __init__(self, workspace: Workspace, collection: Collection) -> None:
+        self._workspace, self._collection = workspace, collection
+        self._one_at_a_time = threading.Lock()
+        self._scores = lru_cache(_SEARCHES_KEPT)(self._score)
+
+    def best(self, query: str | int, count: int) -> Ids:
+        """The best matches for some words, or for an image's id."""
+        with self._one_at_a_time:
+            scores = self._scores(query)
+        return highest(scores, scores > -np.inf, count)
+
+    def _score(self, query: str | int) -> NDArray[Any]:
+        from tagweave.review.likeness import likeness
+
+        vectors = self._collection.where.vectors
+        if not isinstance(query, str):
+            scores = likeness(vectors, vectors[query])
+            scores[query] = np.inf
+            return scores
+        mentions, spec = self._mentions(query), EncoderSpec.from_json(self._workspace.encoder)
+        if not spec.has_text or not len(vectors):
+            return np.where(mentions > 0, mentions, -np.inf)
+        scores = likeness(vectors, embed_texts(spec, [query])[0])
+        combined: NDArray[Any] = scores + _MENTION * scores.std() * mentions
+        return combined
+
+    def _mentions(self, words: str) -> NDArray[Any]:
+        """The share of the words that each image's text has, a rare word counting for more than a common one."""
+        total, weights = np.zeros(self._collection.size, np.float32), 1e-9
+        for word in words.lower().split()[:_MOST_WORDS]:
+            # Words are matched by their start, but not in scripts that are written without spaces.
+            start = r"(?-u:\b)" if word[0].isascii() and word[0].isalnum() else ""
+            found = self._texts.str.contains(start + pl.escape_regex(word)).to_numpy()
+            weight = np.log((len(found) + 2) / (np.count_nonzero(found) + 1))
+            total += weight * found
+            weights += weight
+        return total / weights
+
+    @cached_property
+    def _texts(self) -> pl.Series:
+        return image_texts(self._collection.catalog).select(pl.col("text").str.to_lowercase()).collect()["text"]
