@@ -38,8 +38,8 @@ def page_groups(shown: Any, nodes: Array, y: Array, copies: Array | None = None)
     """A group for each of the labelled `nodes`, so that a page and its images are held out together.
 
     `shown` is sparse, pages by images; pages are numbered after the images. `y` has a row for each node. `copies`
-    (one number an image) ties near-duplicates. A group that holds so much that nothing could be learnt without it
-    is broken up: first into single pages, then into single images with their copies.
+    (one number an image, or a node) ties near-duplicates, or the pages of a host. A group that holds so much that
+    nothing could be learnt without it is broken up: first into single pages, then into images with their copies.
     """
     pages, images = shown.shape
     is_image = nodes < images
@@ -55,8 +55,9 @@ def page_groups(shown: Any, nodes: Array, y: Array, copies: Array | None = None)
 
     originals = np.arange(len(nodes))
     if copies is not None:
-        _, first, which = np.unique(copies[nodes[is_image]], return_index=True, return_inverse=True)
-        originals[is_image] = np.flatnonzero(is_image)[first[which]]
+        for kind in is_image, ~is_image & (nodes < len(copies)):
+            _, first, which = np.unique(copies[nodes[kind]], return_index=True, return_inverse=True)
+            originals[kind] = np.flatnonzero(kind)[first[which]]
 
     def connect(ties: Array) -> Array:
         ends = np.r_[row[ties], np.arange(len(nodes))], np.r_[page[ties] + len(nodes), originals]
@@ -65,7 +66,9 @@ def page_groups(shown: Any, nodes: Array, y: Array, copies: Array | None = None)
 
     ties = np.ones(len(row), bool)
     for spared in is_home, False:
-        ties &= spared | ~_in_dominant_group(connect(ties), y)[row]
+        dominant = _in_dominant_group(connect(ties), y)
+        ties &= spared | ~dominant[row]
+        originals[dominant & ~is_image] = np.flatnonzero(dominant & ~is_image)
     return connect(ties)
 
 

@@ -87,6 +87,13 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.alpha, self.gamma2_ratio, self.fit_intercept = alpha, gamma2_ratio, fit_intercept
         self.cv, self.tol, self.max_iter, self.warm_start = cv, tol, max_iter, warm_start
 
+    @staticmethod
+    def published(**parameters: Any) -> "WebGraphClassifier":
+        """The paper's own recipe: see `PublishedWebGraphClassifier` for its parameters."""
+        from tagweave.learning.webgraph.published import PublishedWebGraphClassifier
+
+        return PublishedWebGraphClassifier(**parameters)
+
     def fit(
         self, X: Matrix, y: ArrayLike, graph: Matrix | None = None, page_y: ArrayLike | None = None,
         prior: Array | None = None, groups: Array | None = None,
@@ -98,7 +105,6 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         N - n pages. `prior`, shaped like the images' scores, is a fixed offset. Images with the same number in
         `groups` (n,), such as near-duplicates, share a fold.
         """
-        options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
         X = self._checked(X, reset=True)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -107,8 +113,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             y, page_y = y.ravel(), None if page_y is None else page_y.ravel()
         self._learn_classes(y, page_y)
         table, self._images = self._table(y), X.shape[0]
-        previous = getattr(self, "result_", None) if self.warm_start else None
-        self._keep(fit_web_graph(X, table, graph, self._table(page_y), prior, groups, options, previous))
+        self._keep(self._fit(X, table, graph, self._table(page_y), prior, groups))
         self._warn(table, self._table(page_y), prior)
         return self
 
@@ -122,7 +127,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "result_")
         X = self._checked(X, reset=False)
-        return self._shaped(transfer(self.result_, X, graph, prior, self._table(y), self._table(page_y)))
+        return self._shaped(self._transfer(X, graph, prior, self._table(y), self._table(page_y)))
 
     def predict(self, X: Matrix, graph: Matrix | None = None, prior: Array | None = None) -> Array:
         """The class of each image, or with (n, K) labels a 1 or 0 for each."""
@@ -139,6 +144,20 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def folds_(self) -> Array:
         return self.result_.folds[: self._images]
+
+    def _options(self) -> Options:
+        return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+
+    def _fit(
+        self, X: Matrix, y: Array, graph: Matrix | None, page_y: Array | None, prior: Array | None, groups: Array | None
+    ) -> GraphFit:
+        previous = getattr(self, "result_", None) if self.warm_start else None
+        return fit_web_graph(X, y, graph, page_y, prior, groups, self._options(), previous)
+
+    def _transfer(
+        self, X: Matrix, graph: Matrix | None, prior: Array | None, y: Array | None, page_y: Array | None
+    ) -> Array:
+        return transfer(self.result_, X, graph, prior, y, page_y)
 
     def _checked(self, X: Matrix, reset: bool) -> Matrix:
         # The solver finds NaN during its own passes, which saves one.
@@ -191,8 +210,8 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if lacking.any():
             columns = ", ".join(map(str, np.flatnonzero(lacking)))
             warnings.warn(f"No positive example in column {columns} of y, so its scores rank nothing.", stacklevel=3)
-        if self.n_iter_ >= self.max_iter:
-            warnings.warn(f"The solver stopped after {self.max_iter} steps; raise max_iter.", ConvergenceWarning, 3)
+        if self.n_iter_ >= self._options().max_iter:
+            warnings.warn(f"The solver stopped after {self.n_iter_} steps; raise max_iter.", ConvergenceWarning, 3)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -42,15 +42,19 @@ def fit_web_graph(
     settings = [WITH_GRAPH if task.may_use_graph else WITHOUT_GRAPH] * task.labels
     held, linear = (np.full(verdicts.signs.shape, np.nan, np.float32) for _ in range(2))
     folds, tuned_on, tuned = np.full(len(verdicts.rows), -1), verdicts.counts, False
+    fold_coef = np.zeros((0, task.labels, X.shape[1]), np.float32)
     if task.options.tunes and previous is not None and _still_tuned(previous, verdicts):
         settings, tuned_on = [Setting(*row) for row in previous.settings.tolist()], previous.tuned_on
         held, linear, folds = _carry_held_out(task, previous)
+        fold_coef = previous.fold_coef
     elif task.options.tunes and len(taught):
         chosen, held_out = tune(task, taught)
         for label, setting in zip(taught, chosen, strict=True):
             settings[label] = setting
         held[:], linear[:] = task.prior.at(verdicts.rows, labels, task.blends(labels, settings)), 0
         held[:, taught], linear[:, taught], folds, tuned = held_out.scores, held_out.linear, task.folds, True
+        fold_coef = np.zeros((task.options.cv, *fold_coef.shape[1:]), np.float32)
+        fold_coef[:, taught] = held_out.coef.swapaxes(1, 2)
 
     columns, blends = task.columns(labels, settings), task.blends(labels, settings)
     solution = _solve(task, columns, taught, previous)
@@ -75,6 +79,7 @@ def fit_web_graph(
         row_folds=folds,
         row_scores=held,
         row_linear_scores=linear,
+        fold_coef=fold_coef,
         settings=np.array(settings),
         tuned_on=tuned_on,
     )

@@ -43,10 +43,10 @@ class Task:
             raise InputError(f"X must have a row for each image, and at least one; it is {X.shape}.")
         images = X.shape[0]
         self.options, self.groups = options, None if groups is None else np.asarray(groups)
-        if self.groups is not None and self.groups.shape != (images,):
-            raise InputError(f"groups must have one entry for each of the {images} images; it is {self.groups.shape}.")
         self.features = Features(X, centred=options.fit_intercept)
         self.web = Web(checked_graph(graph, images), images, options.alpha, options.gamma2_ratio)
+        if self.groups is not None and self.groups.shape not in ((images,), (self.web.nodes,)):
+            raise InputError(f"groups must have one entry an image ({images}) or a node; it is {self.groups.shape}.")
         y = checked_table(y, images, None, "y")
         self.labels: int = y.shape[1]
         # Without an intercept, 0 already stands for "no", and the objective stays as published.

@@ -5,7 +5,7 @@ and move only on clear evidence. One search runs with the graph and one without.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,17 +24,18 @@ _LEAST_GAIN = 1.5  # Nats of held-out likelihood that a move must gain.
 _SEARCH_WORK = 4e8
 
 
-@dataclass(frozen=True)
-class HeldOut:
+class HeldOut(NamedTuple):
     """The labelled nodes' scores with their fold hidden, (L, C). Both lack the intercept, which each fold skews."""
 
     scores: Array
     linear: Array
+    coef: Array  # (folds, d, C)
 
 
 def hold_out(task: Task, labels: Array, settings: Sequence[Setting]) -> HeldOut:
     rows, folds = task.verdicts.rows, np.unique(task.folds)
     scores, linear = (np.full((len(rows), len(labels)), np.nan, np.float32) for _ in range(2))
+    coef = np.zeros((task.options.cv, task.features.dimensions, len(labels)), np.float32)
     images = rows[rows < task.web.images]
     labelled = task.features.rows(images)
     step = max(_CELLS_AT_ONCE // (len(rows) * len(folds)), 3)
@@ -49,7 +50,9 @@ def hold_out(task: Task, labels: Array, settings: Sequence[Setting]) -> HeldOut:
         scores[:, part] = np.take_along_axis(solution.scores + columns.offsets, own, axis=1)
         products = labelled @ solution.coef.astype(np.float32) - task.features.centre @ solution.coef
         linear[: len(images), part] = np.take_along_axis(products, own[: len(images)], axis=1)
-    return HeldOut(scores, linear)
+        for place, fold in enumerate(folds):
+            coef[fold][:, part] = solution.coef[:, place :: len(folds)]
+    return HeldOut(scores, linear, coef)
 
 
 def losses(task: Task, labels: Array, scores: Array) -> Array:
@@ -73,7 +76,7 @@ def tune(task: Task, labels: Array) -> tuple[list[Setting], HeldOut]:
         return found * len(labels), held[0]
     linked, unlinked = held
     use = _graph_helps(task, labels, losses(task, labels, unlinked.scores) - losses(task, labels, linked.scores))
-    chosen = HeldOut(np.where(use, linked.scores, unlinked.scores), np.where(use, linked.linear, unlinked.linear))
+    chosen = HeldOut(*(np.where(use, on, off) for on, off in zip(linked, unlinked, strict=True)))
     return [found[0] if on else found[1] for on in use], chosen
 
 
