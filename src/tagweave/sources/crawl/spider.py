@@ -163,7 +163,7 @@ class _Spider(Spider):
         resolver = Resolver(visit.url, page.base, page.encoding)
         shown = [reference for image in page.images for reference in image.references]
         self._plan_all(resolver, [*page.style_sheets, *shown], _Visit("", False, visit.depth))
-        self._plan_all(resolver, (link.reference for link in page.links), _Visit("", True, visit.depth + 1))
+        self._plan_all(resolver, page.links, _Visit("", True, visit.depth + 1))
 
     def _plan_all(self, resolver: Resolver, references: Iterable[str], like: _Visit) -> None:
         for reference in references:

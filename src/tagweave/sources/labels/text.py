@@ -55,7 +55,7 @@ def json_documents(text: str, object_hook: Callable[[dict[str, Any]], Any]) -> l
     if text.count("{") + text.count("[") > _MAX_JSON_CONTAINERS:
         raise InputError(f"it is beyond the limit of {_MAX_JSON_CONTAINERS:,} JSON objects and arrays")
     decoder = json.JSONDecoder(object_hook=object_hook)
-    documents = []
+    documents: list[tuple[int, Any]] = []
     line, start, end = 1, 0, 0
     while (gap := _JSON_GAP.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()

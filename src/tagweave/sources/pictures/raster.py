@@ -60,6 +60,8 @@ def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
     image, header = open_image(data, kind)
     header = own_header or header
     check_size(image.width, image.height, kind)
+    if kind == "PNG":
+        _scale_transparent_colour(image, depth=data[24])
     if kind == "JPEG":
         shown = _decode_jpeg(image, data, at_least)
     elif kind in _ANIMATED:
@@ -68,6 +70,15 @@ def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
         image.draft(None, (at_least, at_least))  # A HEIC file may hold a preview that is large enough.
         shown = colours.to_rgb(image, at_least)
     return shown.transpose(_TURNS[header.orientation]) if header.orientation in _TURNS else shown
+
+
+def _scale_transparent_colour(image: Image.Image, depth: int) -> None:
+    """Pillow brings a PNG's pixels to 8 bits, but not the colour that stands for transparent."""
+    key = image.info.get("transparency")
+    if image.mode == "L" and isinstance(key, int) and 0 < depth < 8 and key < 2**depth:
+        image.info["transparency"] = key * 255 // (2**depth - 1)
+    elif isinstance(key, tuple) and depth == 16:
+        image.info["transparency"] = tuple(sample >> 8 for sample in key)
 
 
 def _decode_jpeg(image: Image.Image, data: bytes, at_least: int) -> Image.Image:
