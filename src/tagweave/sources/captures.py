@@ -20,6 +20,7 @@ _HTML_TYPES = (b"text/html", b"application/xhtml")
 _VAGUE_TYPE = re.compile(
     rb"\Z|;|\*|text/plain|(application|binary)/(octet-stream|http|unknown)|unk|no-type|(text|application)/xml"
 )
+_NAME_OF_NO_IMAGE = re.compile(r"\.(css|js|json|txt|xml|pdf|[ot]tf|eot|woff2?|mp[34]|zip)(\?|\Z)")
 _EMPTY_DIGEST = "sha1:3I42H3S6NNFQ2MSVX7XZKYAYSCX5QBYJ"
 _HEX_DIGEST = re.compile(r"[0-9A-F]{40}|[0-9A-F]{64}")
 
@@ -65,7 +66,8 @@ def _revisit(collector: Collector, capture: Capture, fields: Fields, response: R
     original = url_field(fields, b"warc-refers-to-target-uri")
     names = (_text(fields, b"warc-refers-to-date"), url_field(fields, b"warc-refers-to") or None)
     content_type = response.content_type
-    is_counted = content_type.startswith((b"image/", *_HTML_TYPES)) or _VAGUE_TYPE.match(content_type) is not None
+    may_be_image = _VAGUE_TYPE.match(content_type) is not None and not _NAME_OF_NO_IMAGE.search(capture.key)
+    is_counted = may_be_image or content_type.startswith((b"image/", *_HTML_TYPES))
     original_key = canonical(original) if original else capture.key
     collector.rows["revisits"].append((*capture, host_of(capture.key), original_key, *names, is_counted))
     collector.outcomes[USED if is_counted else OTHER] += 1

@@ -3,16 +3,16 @@
 import hashlib
 import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
 from tagweave.sources.locations import Container, write_location
 from tagweave.sources.pages.attributes import css_urls, data_uri_bytes, is_data_uri
 from tagweave.sources.pages.charsets import decode_page
-from tagweave.sources.pages.parsing import CAPTION_CHARACTERS, Page, parse_page
+from tagweave.sources.pages.parsing import Page, Shown, parse_page
 from tagweave.sources.pictures import is_picture, probe
-from tagweave.sources.tables import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Batch, Kind
+from tagweave.sources.tables import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Batch, Kind, Referrer
 from tagweave.sources.urls import Resolver
 
 Place = tuple[Container, tuple[int, int]]
@@ -20,7 +20,7 @@ MakeResolver = Callable[[str | None, str], Resolver]  # From a page's base eleme
 
 TOO_SMALL = "too small"
 
-_LINK, _IMAGE_LINK, _IMAGE = int(Kind.LINK), int(Kind.IMAGE_LINK), int(Kind.IMAGE)
+_IMAGE_LINK, _IMAGE = int(Kind.IMAGE_LINK), int(Kind.IMAGE)
 
 
 class Capture(NamedTuple):
@@ -70,18 +70,19 @@ class Collector(Batch):
         page = parse_page(body, content_type)
         resolver = make(page.base, page.encoding)
         self.rows["pages"].append((*capture, host, page.title, page.description, False))
-        number = zlib.crc32(f"{capture.address} {capture.archive} {place[1]}".encode())
-        self._links(capture, page, resolver, number)
-        self._images(capture, page, resolver, number, place)
-        for reference in dict.fromkeys(page.style_sheets):
-            self._reference(capture, resolver, reference, Kind.STYLE_SHEET)
+        referrer = capture.key, capture.captured, zlib.crc32(f"{capture.address} {capture.archive} {place[1]}".encode())
+        self._refer(referrer, resolver, page.links, Kind.LINK, page.link_texts)
+        self._refer(referrer, resolver, list(dict.fromkeys(page.style_sheets)), Kind.STYLE_SHEET)
+        if page.images:
+            self._images(referrer, capture, page, resolver, place)
         self.outcomes[USED] += 1
 
     def style_sheet(self, capture: Capture, body: bytes, content_type: bytes, make: MakeResolver) -> None:
         css, encoding = decode_page(body[: limits.PAGE_BYTES], content_type)
-        resolver = make(None, encoding)
-        for reference, is_import in dict.fromkeys(css_urls(css)):
-            self._reference(capture, resolver, reference, Kind.SHEET_IMPORT if is_import else Kind.SHEET_IMAGE)
+        resolver, urls = make(None, encoding), dict.fromkeys(css_urls(css))
+        for kind, imports in (Kind.SHEET_IMAGE, False), (Kind.SHEET_IMPORT, True):
+            references = [url for url, is_import in urls if is_import == imports]
+            self._refer((capture.key, capture.captured, 0), resolver, references, kind)
         self.other()
 
     def _size(self, data: bytes) -> tuple[int, int]:
@@ -90,58 +91,45 @@ class Collector(Batch):
             raise ItemError(TOO_SMALL, f"{width} x {height}")
         return width, height
 
-    def _reference(self, capture: Capture, resolver: Resolver, reference: str, kind: Kind) -> None:
-        if target := resolver.key(reference):
-            row = (capture.key, capture.captured, target, _fallbacks(resolver, reference), int(kind), 1, "", "", 0)
-            self.rows["references"].append(row)
+    def _refer(
+        self, referrer: Referrer, resolver: Resolver, references: list[str], kind: Kind, texts: list[str] | None = None
+    ) -> None:
+        if references:
+            blank, kinds = [""] * len(references), [int(kind)] * len(references)
+            self.refer(
+                referrer, resolver.keys(references), _fallbacks(resolver, references), kinds, texts or blank, blank
+            )
 
-    def _links(self, capture: Capture, page: Page, resolver: Resolver, number: int) -> None:
-        key, captured = capture.key, capture.captured
-        rows: dict[str, list[Any]] = {}
-        for reference, text in page.links:
-            if not (target := resolver.key(reference)) or target == key:
-                continue
-            if row := rows.get(target):
-                row[5] += 1
-                row[6] = row[6] or text
-            else:
-                rows[target] = [key, captured, target, _fallbacks(resolver, reference), _LINK, 1, text, "", number]
-        self.rows["references"] += map(tuple, rows.values())
-
-    def _images(self, capture: Capture, page: Page, resolver: Resolver, number: int, place: Place) -> None:
-        rows: dict[tuple[str, int], list[Any]] = {}
-        inline: dict[str, str | None] = {}
-        for shown in page.images:
-            kind = _IMAGE_LINK if shown.is_link else _IMAGE
+    def _images(self, referrer: Referrer, capture: Capture, page: Page, resolver: Resolver, place: Place) -> None:
+        """A spacer may be shown a thousand times: a repeat is kept only for a new caption, or as a link to count."""
+        first: dict[tuple[str, str, int], Shown] = {}
+        for number, shown in enumerate(page.images, 1):
             for reference in shown.references:
-                if is_data_uri(reference):
-                    if reference not in inline:
-                        inline[reference] = self._inline_image(capture, data_uri_bytes(reference), place)
-                    target, fallbacks = inline[reference], None
-                else:
-                    target, fallbacks = resolver.key(reference), _fallbacks(resolver, reference)
-                if not target or target == capture.key:
-                    continue
-                if row := rows.get((target, kind)):
-                    row[5] += 1
-                    if shown.caption not in row[6] and len(row[6]) < CAPTION_CHARACTERS:
-                        row[6] = f"{row[6]} {shown.caption}".lstrip()
-                    row[7] = row[7] or shown.nearby
-                else:
-                    start = [capture.key, capture.captured, target, fallbacks]
-                    rows[target, kind] = [*start, kind, 1, shown.caption, shown.nearby, number]
-        self.rows["references"] += map(tuple, rows.values())
+                name = reference, shown.caption, number if shown.is_link else 0
+                if name not in first or not first[name].nearby:
+                    first[name] = shown
+        references = [name[0] for name in first]
+        keys = resolver.keys(references)
+        inline: dict[str, str] = {}
+        for index, reference in enumerate(references):
+            if not keys[index] and is_data_uri(reference):
+                if reference not in inline:
+                    inline[reference] = self._inline_image(capture, data_uri_bytes(reference), place)
+                keys[index] = inline[reference]
+        kinds = [_IMAGE_LINK if shown.is_link else _IMAGE for shown in first.values()]
+        captions, nearby = [name[1] for name in first], [shown.nearby for shown in first.values()]
+        self.refer(referrer, keys, _fallbacks(resolver, references), kinds, captions, nearby)
 
-    def _inline_image(self, page: Capture, data: bytes, place: Place) -> str | None:
+    def _inline_image(self, page: Capture, data: bytes, place: Place) -> str:
         """Placeholders and icons are the rule among these, and are not worth listing."""
         if not is_picture(data):
-            return None
+            return ""
         try:
             size = self._size(data)
         except ItemError as error:
             if error.reason != TOO_SMALL:
                 self.skip(page.address, ItemError(error.reason, f"an image in a data URI: {error.detail}"))
-            return None
+            return ""
         sha256 = hashlib.sha256(data).hexdigest()
         key = INLINE_PREFIX + sha256
         capture = Capture(key, key, page.captured, page.archive, page.offset)
@@ -149,5 +137,7 @@ class Collector(Batch):
         return key
 
 
-def _fallbacks(resolver: Resolver, reference: str) -> str | None:
-    return FALLBACK_SEPARATOR.join(resolver.fallbacks(reference)) or None
+def _fallbacks(resolver: Resolver, references: list[str]) -> list[str | None]:
+    if not resolver.has_fallbacks(references):
+        return [None] * len(references)
+    return [FALLBACK_SEPARATOR.join(resolver.fallbacks(reference)) or None for reference in references]

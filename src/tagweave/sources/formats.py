@@ -49,6 +49,8 @@ def _format_of_stream(stream: Stream) -> Format | None:
     head = stream.peek(_SEARCHED_BYTES)
     if head[257:262] == b"ustar":
         return "tar"
+    if stream.is_gzipped and (is_picture(head) or looks_like_html(head)):
+        return "picture" if is_picture(head) else "page"
     if records.ARC.header.match(head) and stream.is_compressed:
         return "arc"
     return "warc" if records.WARC.next_record.search(head) else None

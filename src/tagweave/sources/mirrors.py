@@ -47,17 +47,23 @@ def other_keys(path: str, root: str) -> set[str]:
 class MirrorResolver(Resolver):
     """Resolves the references of a page on disk to the keys of files, or to URLs."""
 
-    def __init__(self, path: str, root: str, base: str | None = None, encoding: str = "utf-8") -> None:
+    def __init__(self, path: str, root: str, base: str | None = None, encoding: str = "UTF-8") -> None:
         super().__init__(_url_of(path), None, encoding)
+        self._beside = Resolver(_url_of(path))
         # Mirrors often keep a base element that names the live site, though the files are beside the page.
         self._based = Resolver(_url_of(path), base, encoding) if base else None
         self._base_is_absolute = bool(base and (base.startswith("/") or "://" in base))
         hosts = [folder for _, folder in _host_folders(path, root)]
         self._roots = [_url_of(folder) for folder in dict.fromkeys([*hosts, *_folders_above(path, root)])][:_MOST_ROOTS]
 
-    def key(self, reference: str) -> str | None:
-        keys = self._keys(reference)
-        return keys[0] if keys else None
+    def keys(self, references: list[str]) -> list[str]:
+        return [self.key(reference) for reference in references]
+
+    def key(self, reference: str) -> str:
+        return next(iter(self._keys(reference)), "")
+
+    def has_fallbacks(self, references: list[str]) -> bool:
+        return True
 
     def fallbacks(self, reference: str) -> list[str]:
         keys = self._keys(reference)
@@ -67,13 +73,13 @@ class MirrorResolver(Resolver):
 
     def _keys(self, reference: str) -> list[str]:
         reference = reference.strip()
-        urls = [self._based.key(reference) if self._based else super().key(reference)]
+        urls = [(self._based or self._beside).key(reference)]
         if reference.startswith("/") and not reference.startswith("//"):
-            urls = [Resolver.key(self, root + reference) for root in self._roots] + urls
+            urls = [self._beside.key(root + reference) for root in self._roots] + urls
         elif self._base_is_absolute:
-            if urls[0] and urls[0].startswith(_ORIGIN):
+            if urls[0].startswith(_ORIGIN):
                 urls = [root + "/" + urls[0].removeprefix(_ORIGIN) for root in self._roots]
-            urls.append(super().key(reference))
+            urls.append(self._beside.key(reference))
         return [_key_of(url) for url in urls if url]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from tagweave.errors import ItemError
 from tagweave.sources import limits, storage
 from tagweave.sources.archives import wacz
-from tagweave.sources.archives.http import decode_body, parse_response
+from tagweave.sources.archives.http import decode_body, parse_response, unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_record
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.locations import Container, Location, holds, read_location
@@ -75,7 +75,7 @@ class _Reader:
         kind = self._container.format
         if kind == "file":
             self._file.seek(0)
-            return self._file.read(limits.PAGE_BYTES if location.is_inline else location.length + 1), b""
+            return unzipped(self._file.read(max(limits.PAGE_BYTES, location.length + 1))), b""
         if kind == "parquet":
             return self._row(*location.position), b""
         self._stream.move_to(location.position)

@@ -10,6 +10,7 @@ import polars as pl
 from tagweave.errors import ItemError
 from tagweave.sources import limits, mirrors, shards, storage
 from tagweave.sources.archives import wacz
+from tagweave.sources.archives.http import unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_records
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.captures import collect_record
@@ -143,7 +144,7 @@ def _read(file: BinaryIO, entry: Entry, limit: int) -> bytes:
     if entry.size > limit:
         raise ItemError("file too large", f"{entry.size:,} bytes, {limits.over(limit)}")
     file.seek(0)
-    return file.read(entry.size or limit)
+    return unzipped(file.read(entry.size or limit))
 
 
 def _add_other_keys(collector: Collector, entry: Entry, capture: Capture) -> None:
@@ -155,9 +156,7 @@ def _add_other_keys(collector: Collector, entry: Entry, capture: Capture) -> Non
 def _refer_from_folder(collector: Collector, entry: Entry, key: str, kind: Kind) -> None:
     if entry.in_folder_page:
         folder = _folder_key(entry.path.rpartition("/")[0])
-        collector.rows["references"].append(
-            (folder, None, key, None, int(kind), 1, "", "", zlib.crc32(entry.address.encode()))
-        )
+        collector.refer((folder, None, zlib.crc32(entry.address.encode())), [key], [None], [int(kind)], [""], [""])
 
 
 def _folder_key(path: str) -> str:

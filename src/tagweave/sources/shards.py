@@ -27,12 +27,11 @@ def scan_tar(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[Non
         images: list[tuple[tar.Member, bytes]] = []
         is_one_image = True
         for member in sample:
-            is_companion = member.name.rpartition("/")[2].startswith("._")
             if isinstance(member.data, ItemError):
                 collector.skip(f"{entry.address}#{member.name}".rstrip("#"), member.data)
-            elif is_picture(member.data) or (PICTURE_NAME.search(member.name) and not is_companion):
+            elif is_picture(member.data) or PICTURE_NAME.search(member.name):
                 images.append((member, member.data))
-            elif ARCHIVE_NAME.search(member.name) and not is_companion:
+            elif ARCHIVE_NAME.search(member.name):
                 collector.skip(f"{entry.address}#{member.name}", ItemError("archive inside an archive", "unpack it"))
             else:
                 described |= tar.description(member)

@@ -2,22 +2,38 @@
 
 import re
 import string
+from functools import lru_cache
 from urllib.parse import quote
 
 from ada_url import join_url
+from frostwork.encoding import codec_name
 
 from tagweave.sources import limits
 
-PICTURE_NAME = re.compile(
-    r"\.(jpe?g|jfif|png|gif|webp|avif|hei[cf]|svgz?|bmp|tiff?|jp2|jxl)(?:\Z|[?@&])", re.IGNORECASE
+PICTURE_SUFFIXES = (
+    "jpg",
+    "jpeg",
+    "jfif",
+    "png",
+    "gif",
+    "webp",
+    "avif",
+    "heic",
+    "heif",
+    "svg",
+    "svgz",
+    "bmp",
+    "tif",
+    "tiff",
 )
+PICTURE_NAME = re.compile(rf"\.(?:{'|'.join(PICTURE_SUFFIXES)})(?:\Z|[?@&#\0- ])", re.IGNORECASE)
 
-# The URL parser costs ten times these patterns, which pass only what it would leave unchanged.
-_SEGMENT = r"(?!\.\.?(?:[/?]|\Z))[\w.~!$&()*+,;=@-]*+"
-_PATH = rf"{_SEGMENT}(?:/{_SEGMENT})*+(?:\?[\w.~!$&()*+,;=@:/-]*+)?"
-_HOST = r"(?:(?!xn--)[a-z0-9-]++\.)++(?!xn--)[a-z][a-z0-9-]*+"
-_PLAIN_URL = re.compile(rf"https?://{_HOST}/{_PATH}", re.ASCII).fullmatch
-_PLAIN_PATH = re.compile(rf"(?!//|\?|\Z){_PATH}", re.ASCII).fullmatch
+# The URL parser costs five times these patterns, which pass only what it would leave unchanged, "/." apart.
+_CHARACTERS = r"[A-Za-z0-9_.~!$&()*+,;=@:/?-]*+"
+_REST = rf"{_CHARACTERS}(?:%(?:2[0-9A-CF]|3[A-F]|[89A-F][0-9A-F]){_CHARACTERS})*+"
+_PLAIN_URL = re.compile(rf"https?://(?![a-z0-9.-]*xn--)(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/{_REST}").fullmatch
+_PLAIN_PATH = re.compile(rf"(?:/(?!/)|[A-Za-z0-9_-](?![A-Za-z0-9+.-]*+:)){_REST}").fullmatch
+_CACHED_KEYS = 50_000
 _WEB_BASE = re.compile(r"(https?://[^/]+)(/(?:[^?/]*+/)*+)")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
@@ -26,7 +42,7 @@ _HOST_OF = re.compile(r"(?:https?|ftp)://(?:[^/@]*@)?(\[[^]]*]|[^/:]+)")
 
 def canonical(url: str) -> str:
     """The URL as a browser would request it, without its fragment. What is no URL is returned as it is."""
-    if _PLAIN_URL(url):
+    if _PLAIN_URL(url) and "/." not in url:
         return url
     return resolve("about:blank", url) or url
 
@@ -50,7 +66,7 @@ def host_of(canonical_url: str) -> str | None:
 class Resolver:
     """Resolves the references of one page to join keys."""
 
-    def __init__(self, url: str, base: str | None = None, encoding: str = "utf-8") -> None:
+    def __init__(self, url: str, base: str | None = None, encoding: str = "UTF-8") -> None:
         self._base = (base and resolve(url, base)) or url
         if self._base.startswith(("data:", "javascript:", "about:")):
             self._base = url
@@ -59,27 +75,53 @@ class Resolver:
         self._origin, self._folder = (web[1], web[0]) if web else ("", "")
         self._encoding = encoding
 
-    def key(self, reference: str) -> str | None:
+    def keys(self, references: list[str]) -> list[str]:
+        """As `key`, for many. Menus repeat on every page of a site, so what needs no folder is remembered."""
+        known = _keys_of_site(self._origin) if self._origin else {}
+        if len(known) > _CACHED_KEYS:
+            known.clear()
+        keys = [known.get(reference) for reference in references]
+        return [
+            self._learn(reference, known) if key is None else key
+            for reference, key in zip(references, keys, strict=True)
+        ]
+
+    def key(self, reference: str) -> str:
+        """Empty for what is no web address, such as `mailto:`, or only names a part of the page."""
         reference = reference.partition("#")[0]
-        if len(reference) <= limits.URL_CHARACTERS:
-            if _PLAIN_URL(reference):
-                return reference
+        if "/." not in reference and len(reference) <= limits.URL_CHARACTERS:
             if self._origin and _PLAIN_PATH(reference):
                 return (self._origin if reference[0] == "/" else self._folder) + reference
+            if not reference or _PLAIN_URL(reference):
+                return reference
         url = resolve(self._base, reference)
-        return url if url and url.startswith(self._schemes) else None
+        return url if url and url.startswith(self._schemes) else ""
+
+    def has_fallbacks(self, references: list[str]) -> bool:
+        return not self._encoding.startswith("UTF-") and not "".join(references).isascii()
 
     def fallbacks(self, reference: str) -> list[str]:
         """Keys to try, in order, if nothing was captured under `key`."""
-        if reference.isascii() or self._encoding.startswith("utf-"):
+        if not Resolver.has_fallbacks(self, [reference]):
             return []
         # Browsers send the query in the page's own encoding, and older crawlers the path too.
         path, mark, query = reference.partition("?")
         spellings = (path + mark + self._escaped(query), self._escaped(reference))
         return [key for spelling in spellings if (key := self.key(spelling))]
 
+    def _learn(self, reference: str, known: dict[str, str]) -> str:
+        key = self.key(reference)
+        if reference.startswith(("/", "#", "https://", "http://")) and len(reference) < 500:
+            known[reference] = key
+        return key
+
     def _escaped(self, text: str) -> str:
-        return quote(text, safe=string.punctuation + " ", encoding=self._encoding, errors="replace")
+        return quote(text, safe=string.punctuation + " ", encoding=codec_name(self._encoding), errors="replace")
+
+
+@lru_cache(maxsize=8)
+def _keys_of_site(origin: str) -> dict[str, str]:
+    return {}
 
 
 def _one_spelling(escape: re.Match[str]) -> str:

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from isal import igzip_lib
 
@@ -18,7 +18,8 @@ else:
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-DECOMPRESSION_ERRORS: tuple[type[Exception], ...] = (igzip_lib.IsalError, zstd.ZstdError)
+# ISA-L's type stubs declare its error class as an instance.
+DECOMPRESSION_ERRORS = cast(tuple[type[Exception], ...], (igzip_lib.IsalError, zstd.ZstdError))
 
 _MEMBER_ERRORS: tuple[type[Exception], ...] = (*DECOMPRESSION_ERRORS, EOFError, ItemError)
 _DICTIONARY_MAGIC = b"\x5d\x2a\x4d\x18"

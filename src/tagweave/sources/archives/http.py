@@ -66,9 +66,9 @@ def decode_body(response: Response) -> Body:
     """The bytes that a browser would have seen. Raises ItemError."""
     headers = response.headers
     transfer = headers.get(b"transfer-encoding", b"").lower()
-    if b"chunked" in transfer:
-        body = _without_chunks(response.stored)
-    else:
+    body = _without_chunks(response.stored)
+    # Framing that is perfect counts even if the crawler dropped the header.
+    if body is None or not (body.is_whole or b"chunked" in transfer):
         declared = headers.get(b"content-length", b"").strip()[:18]
         body = Body(response.stored, not declared.isdigit() or int(declared) <= len(response.stored))
     codings = headers.get(b"content-encoding", b"").lower() + transfer
@@ -80,7 +80,12 @@ def decode_body(response: Response) -> Body:
     return body
 
 
-def _without_chunks(stored: bytes) -> Body:
+def unzipped(data: bytes) -> bytes:
+    """The content of a file that may be gzipped: an .svgz, or a page that a mirror saved as it was sent."""
+    return _decoded(Body(data, True), _gunzip).data if data.startswith(compression.GZIP_MAGIC) else data
+
+
+def _without_chunks(stored: bytes) -> Body | None:
     parts: list[bytes] = []
     at = 0
     while line := _CHUNK_LINE.match(stored, at):
@@ -92,7 +97,7 @@ def _without_chunks(stored: bytes) -> Body:
         at = line.end() + size
         parts.append(stored[line.end() : at])
     if not parts:
-        return Body(stored, True)
+        return None
     # Past a miscounted chunk the rest is kept: a page loses little by a few stray digits.
     return Body(b"".join(parts) + stored[at:].removeprefix(b"\r\n"), False)
 

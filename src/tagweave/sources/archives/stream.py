@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from tagweave.errors import ItemError
-from tagweave.sources.archives.compression import Chunk, chunks, codec_of
+from tagweave.sources.archives.compression import GZIP, Chunk, chunks, codec_of
 
 # The file offset of a compressed member (0 in a plain file), and a count of decompressed bytes from there.
 Position = tuple[int, int]
@@ -32,6 +32,8 @@ class Stream:
         self._file = file
         self._codec = codec_of(file)
         self.is_compressed = self._codec is not None
+        self.is_gzipped = self._codec is GZIP
+        self._size = 0
         self._restart(0)
 
     def position(self) -> Position:
@@ -48,7 +50,10 @@ class Stream:
 
     def move_to(self, position: Position) -> None:
         member, inside = self.position()
-        if member != position[0] or inside > position[1] or self.damage:
+        # Going back in the file to a member that was read ahead is slow over a network, or inside a ZIP file.
+        while member < position[0] < self._file.tell() and self._pass_member():
+            member, inside = self.position()
+        if member != position[0] or inside > position[1]:
             self._restart(position[0])
             inside = 0
         self.skip(position[1] - inside)
@@ -81,7 +86,7 @@ class Stream:
         """Whether `count` bytes were passed. It stops short at a member whose start matches `stop`."""
         target = self._base + self.at + count
         if not self.is_compressed and target > self._base + len(self.data):
-            size = self._file.seek(0, os.SEEK_END)
+            size = self._size = self._size or self._file.seek(0, os.SEEK_END)
             self._base, self.data, self.at = self._file.seek(min(target, size)), b"", 0
             self._chunks = self._plain_chunks()
             return target <= size
@@ -112,6 +117,10 @@ class Stream:
         """Drops what is left before the damage, and returns the damage."""
         damage, self.damage, self.at = self.damage, None, len(self.data)
         return damage
+
+    def _pass_member(self) -> bool:
+        self.at = self._members[1][0] - self._base if len(self._members) > 1 else len(self.data)
+        return self.need(1)
 
     def _restart(self, member: int) -> None:
         self.data, self.at, self._base = b"", 0, 0

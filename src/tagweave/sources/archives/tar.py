@@ -27,7 +27,10 @@ class Member(NamedTuple):
 
 
 def read_members(stream: Stream) -> Iterator[Member]:
-    """The regular files. `tarfile` would end silently at a bad header, and has no limit on a name's size."""
+    """The regular files, less the companions that macOS adds.
+
+    `tarfile` would end silently at a bad header, and has no limit on a name's size.
+    """
     long_name, is_lost = "", False
     while len(header := stream.read(_BLOCK)) == _BLOCK:
         if header.count(0) == _BLOCK:
@@ -56,7 +59,7 @@ def read_members(stream: Stream) -> Iterator[Member]:
         if info.type in _NAME_TYPES and isinstance(data, bytes):
             path = _PAX_PATH.search(data) if info.type == tarfile.XHDTYPE else re.match(rb"([^\0]*)", data)
             long_name = header_text(path[1][: limits.URL_CHARACTERS]) if path else ""
-        elif info.isreg():
+        elif info.isreg() and not name.rpartition("/")[2].startswith("._"):
             yield Member(name.removeprefix("./"), position, data)
     if stream.damage or header.strip(b"\0"):
         yield Member("", stream.position(), stream.resume() or ItemError("truncated archive", "it ends in a header"))

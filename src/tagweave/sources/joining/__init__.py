@@ -26,9 +26,7 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
     keys = pl.concat([captures.lazy().select("key"), pages.lazy().select("key"), sheets])
     resolved = Targets(keys, scanned["redirects"]).resolve(references)
     edges = collect(
-        resolved.drop_nulls("node").select(
-            "row", "node", "kind", "count", "capture", source=hashed("page"), time=seconds()
-        )
+        resolved.drop_nulls("node").select("row", "node", "kind", "capture", source=hashed("page"), time=seconds())
     )
 
     return {
@@ -89,7 +87,7 @@ def _links(edges: pl.DataFrame, page_ids: pl.DataFrame) -> pl.LazyFrame:
         .join(page_ids.lazy().rename({"page_id": "target", "source": "node"}), on="node")
         .join(page_ids.lazy(), on="source")
         .group_by("page_id", "target", "capture")
-        .agg(pl.col("count").sum())
+        .len("count")
         .group_by(pl.col("page_id").alias("source"), "target")
         .agg(pl.col("count").max())
         .sort("source", "target")
