@@ -97,8 +97,9 @@ def test_undefined_figures_are_nan_and_stay_out_of_means():
     chance = np.array([[0.9, 0.8, 0.1, 0.5], [0.2, 0.1, 0.3, 0.5]])
     figures = measure(y, chance, chance > 0.5)
     np.testing.assert_array_equal(auc(y, chance), [1, NAN, NAN, NAN])
-    np.testing.assert_array_equal(figures.per_label["f1"], [1, NAN, 0, NAN])
-    assert (figures.overall["auc"], figures.overall["macro_f1"]) == (1, 0.5)
+    np.testing.assert_array_equal(figures.per_label["f1"], [1, NAN, NAN, NAN])
+    np.testing.assert_array_equal(figures.per_label["recall"], [1, NAN, 0, NAN])
+    assert [figures.overall[name] for name in ("auc", "macro_f1", "macro_recall", "hamming_loss")] == [1, 1, 0.5, 0.25]
 
 
 def test_wrong_input_is_refused():

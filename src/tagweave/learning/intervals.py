@@ -1,6 +1,7 @@
 """95% intervals for every figure in `metrics`, by a Bayesian bootstrap over groups of rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,7 @@ _DRAWS = 400
 _MOST_GROUPS = 2000  # More are merged at random, which leaves the variance as it is.
 _TAILS = (0.025, 0.975)
 _JEFFREYS = 0.5
+_COMPARED = ("map", "auc", "macro_f1")
 
 
 @dataclass(frozen=True)
@@ -53,21 +55,53 @@ def estimate(y: ArrayLike, probabilities: ArrayLike, tagged: ArrayLike, groups: 
     own = measure(y, probabilities, tagged, resampled).per_label
     shared = measure(y, probabilities, tagged, _Resampled(groups, _JEFFREYS / np.shape(y)[1])).overall
     # Resampling shifts AP a little. Over many labels that would outgrow its spread.
-    shared = {name: draws - np.median(draws) + value.overall[name] for name, draws in shared.items()}
+    noise = {name: draws - np.median(draws) for name, draws in shared.items()}
+    shared = {name: value.overall[name] + noise[name] * _widening(y, name) for name in noise}
 
     def bound(draws: dict[str, Floats], values: dict[str, Floats], side: int) -> dict[str, Floats]:
         widen = np.maximum if side else np.minimum
         return {n: np.clip(widen(np.quantile(draws[n], _TAILS[side], axis=-1), values[n]), 0, 1) for n in values}
 
     low, high = (Figures(bound(shared, value.overall, side), bound(own, value.per_label, side)) for side in (0, 1))
-    noise = _calibration_noise(np.asarray(y), np.asarray(probabilities), resampled)
+    reaches = _calibration_noise(np.asarray(y), np.asarray(probabilities), resampled)
     for figures, sign in (low, -1), (high, 1):
         for part, centre, reach in (
-            (figures.per_label, value.per_label, noise[:-1]),
-            (figures.overall, value.overall, noise[-1]),
+            (figures.per_label, value.per_label, reaches[:-1]),
+            (figures.overall, value.overall, reaches[-1]),
         ):
             part["calibration_error"] = np.clip(centre["calibration_error"] + sign * reach, 0, 1)
     return Estimates(value, low, high)
+
+
+def compare(
+    y: ArrayLike, outcome: tuple[ArrayLike, ArrayLike], baseline: tuple[ArrayLike, ArrayLike], groups: ArrayLike
+) -> dict[str, Any]:
+    """The main figures of `outcome` (probabilities, tags), their change from `baseline`, and the change's interval.
+
+    Both get the same draws, so what they have in common cancels. A figure that is undefined is None.
+    """
+    value, base = (measure(y, *pair).overall for pair in (outcome, baseline))
+    draws, base_draws = (measure(y, *pair, _Resampled(groups, 0)).overall for pair in (outcome, baseline))
+    defined = [name for name in _COMPARED if np.isfinite(value[name])]
+    change = {name: float(value[name] - base[name]) for name in defined}
+    noise = {name: draws[name] - base_draws[name] for name in defined}
+    ends = {
+        name: ((np.quantile(noise[name], _TAILS) - np.median(noise[name])) * _widening(y, name) + change[name]).tolist()
+        for name in defined
+    }
+    return (
+        dict.fromkeys(_COMPARED)
+        | {name: float(value[name]) for name in defined}
+        | {"change": change, "intervals": ends}
+    )
+
+
+def _widening(y: ArrayLike, name: str) -> float:
+    """Resampling m examples shows only (m - 1) / (m + 1) of their variance, which matters in a mean of rare labels."""
+    positives = (np.asarray(y) == 1).sum(axis=0)
+    if not name.startswith(("map", "macro_")) or not positives.any():
+        return 1.0
+    return float(np.sqrt(np.mean((positives + 1) / np.maximum(positives - 1, 1), where=positives > 0)))
 
 
 def _calibration_noise(y: Floats, probabilities: Floats, resampled: Tally) -> Floats:

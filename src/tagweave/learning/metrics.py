@@ -61,6 +61,8 @@ def measure(y: ArrayLike, probabilities: ArrayLike, tagged: ArrayLike, tally: Ta
     """Every figure, overall and for each label. All three arrays are (n, K)."""
     tally = tally or Tally()
     rows, confusion, calibration = [], [], []
+    # With no "no" to get wrong, tagging everything would look perfect. Such a label has a recall and nothing else.
+    testable = (np.asarray(y) == 0).any(axis=0)
     for truth, chance, tags in _columns(y, probabilities, tagged):
         known = np.flatnonzero(~np.isnan(truth))
         ranking = ranked_counts(truth, chance, tally)
@@ -73,17 +75,19 @@ def measure(y: ArrayLike, probabilities: ArrayLike, tagged: ArrayLike, tally: Ta
         quality = {"calibration_error": _calibration_error(calibration[-1]), "brier": _ratio(squares, counts.sum(0))}
         rows.append(ranks | _of_confusion(confusion[-1]) | quality)
     per_label = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    pooled = _of_confusion(np.sum(confusion, axis=0))
-    cells = np.array([sums[0].sum(axis=0) for sums in calibration])
+    for name in per_label.keys() - {"recall"}:
+        per_label[name][~testable] = np.nan
+    pooled = _of_confusion(np.array(confusion)[testable].sum(axis=0))
+    cells = np.array([sums[0].sum(axis=0) for sums in calibration]) * ~np.isnan(per_label["brier"])
     overall = {
         "auc": mean_of_defined(per_label["auc"]),
         "map": mean_of_defined(per_label["ap"]),
         "map11": mean_of_defined(per_label["ap11"]),
         **{f"macro_{name}": mean_of_defined(per_label[name]) for name in ("precision", "recall", "f1")},
         **{f"micro_{name}": pooled[name] for name in ("precision", "recall", "f1")},
-        **_per_image(np.asarray(y), np.asarray(tagged, dtype=bool), tally),
+        **_per_image(np.asarray(y)[:, testable], np.asarray(tagged, dtype=bool)[:, testable], tally),
         "hamming_loss": pooled["hamming_loss"],
-        "calibration_error": _calibration_error(np.sum(calibration, axis=0)),
+        "calibration_error": _calibration_error(np.array(calibration)[testable].sum(axis=0)),
         "brier": _ratio(np.nansum(per_label["brier"] * cells, axis=0), cells.sum(axis=0)),
     }
     return Figures(overall, per_label)

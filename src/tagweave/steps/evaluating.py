@@ -1,0 +1,68 @@
+"""Measuring the stored fit, by cross-validation or against a label file."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from tagweave.errors import InputError
+from tagweave.learning.intervals import estimate
+from tagweave.steps.trials import Array, Trial, against_file, cross_validation
+from tagweave.steps.truth import read_truth
+from tagweave.steps.updating import current_fit
+from tagweave.workspace.fits import Fit
+from tagweave.workspace.store import Workspace
+
+
+def evaluate(
+    workspace: Workspace, truth_file: Path | None = None, report: Path | None = None, partial: bool = False
+) -> dict[str, Any]:
+    """Figures with 95% intervals, overall and per label, as plain JSON values. `report` is an HTML file to write."""
+    if report is not None and (report.is_dir() or report.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"{report}: the report is one HTML file, so give a name that ends in .html.")
+    fit, training = current_fit(workspace, rescan=False), read_truth(workspace)
+    if truth_file is None:
+        trial = cross_validation(workspace, training, fit)
+    else:
+        trial = against_file(workspace, training, fit, truth_file, partial)
+    probabilities, tagged = trial.run(fit.settings, fit)
+    result = {
+        "method": "cross-validation" if truth_file is None else "truth",
+        "truth": None if truth_file is None else str(truth_file),
+        "folds": len(trial.hidden) or None,
+        "unit": "pages" if trial.of_pages else "images",
+        "count": len(trial.nodes),
+        "left_out": trial.left_out,
+        **_figures(trial, fit, probabilities, tagged),
+    }
+    if report is not None:
+        from tagweave.steps.reporting import report_on
+
+        report_on(trial, fit, probabilities, tagged, result, report)
+    return result
+
+
+def _figures(trial: Trial, fit: Fit, probabilities: Array, tagged: Array) -> dict[str, Any]:
+    found = estimate(trial.y, probabilities, tagged, trial.groups)
+
+    def figures(part: str, index: int | tuple[()]) -> dict[str, Any]:
+        value, low, high = (getattr(side, part) for side in (found.value, found.low, found.high))
+        defined = [name for name in value if math.isfinite(value[name][index])]
+        intervals = {name: [float(low[name][index]), float(high[name][index])] for name in defined}
+        return dict.fromkeys(value) | {name: float(value[name][index]) for name in defined} | {"intervals": intervals}
+
+    positives, negatives = ((trial.y == value).sum(axis=0).tolist() for value in (1, 0))
+    thresholds, notes = trial.thresholds(fit).tolist(), list(trial.notes)
+    if lacking := negatives.count(0):
+        notes.append(f'Labels with no "no" to test on ({lacking:,}) have a recall and no other figure.')
+    if lacking := positives.count(0):
+        notes.append(f'Labels with no "yes" to test on ({lacking:,}) stay out of the means over labels.')
+    labels = {
+        label: {
+            "positives": positives[k],
+            "negatives": negatives[k],
+            "threshold": thresholds[k] if math.isfinite(thresholds[k]) else None,
+        }
+        | figures("per_label", k)
+        for k, label in enumerate(trial.labels)
+    }
+    return {"overall": figures("overall", ()), "labels": labels, "notes": notes}
