@@ -75,7 +75,8 @@ def test_a_label_with_one_example_still_ranks_its_neighbours_first():
     assert model.predict_proba(X + 0.1)[:, 1].argmax() == 7
 
 
-def test_published_method_equals_the_recipe_on_libsvm():
+@pytest.mark.parametrize(("append", "output"), [("scores", np.positive), ("decisions", np.sign)])
+def test_published_method_equals_the_recipe_on_libsvm(append, output):
     (X, Y), (fresh, _) = noisy(300), noisy(200, 1)
     X, fresh = X * np.arange(8, 0, -1) / 8, fresh * np.arange(8, 0, -1) / 8
     reduction = PCA(6).fit(X)
@@ -85,10 +86,11 @@ def test_published_method_equals_the_recipe_on_libsvm():
     for k in range(4):
         partners = [j for j in range(4) if j != k and mutual_info_score(Y[:, j], Y[:, k]) > 0.01]
         wide = [
-            np.column_stack([part, *(first[j].decision_function(part) for j in partners)]) for part in (train, test)
+            np.column_stack([part, *(output(first[j].decision_function(part)) for j in partners)])
+            for part in (train, test)
         ]
         expected.append(SVC(kernel="linear").fit(wide[0], Y[:, k]).decision_function(wide[1]))
-    model = TwoStageClassifier.published(t=0.01, n_components=6).fit(X, Y)
+    model = TwoStageClassifier.published(t=0.01, n_components=6, append=append).fit(X, Y)
     assert model.dependencies_.sum() == 2
     assert np.abs(model.decision_function(fresh) - np.transpose(expected)).mean(axis=0).max() < 0.1
 

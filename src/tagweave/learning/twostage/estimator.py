@@ -53,6 +53,8 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         Published method only: the dimensions that PCA keeps. None skips PCA.
     C : float
         Published method only: the SVMs' cost of an error.
+    append : {"scores", "decisions"}
+        Published method only: which of the first stage's outputs the second reads. The paper does not say.
     random_state : int, RandomState or None
 
     Attributes
@@ -83,6 +85,7 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         "n_landmarks": [Interval(Integral, 1, None, closed="left")],
         "n_components": [Interval(Integral, 1, None, closed="left"), None],
         "C": [Interval(Real, 0, None, closed="neither")],
+        "append": [StrOptions({"scores", "decisions"})],
         "random_state": ["random_state"],
     }
 
@@ -98,6 +101,7 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         n_landmarks: int = 4096,
         n_components: int | None = 200,
         C: float = 1.0,
+        append: str = "scores",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.method = method
@@ -109,12 +113,15 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         self.n_landmarks = n_landmarks
         self.n_components = n_components
         self.C = C
+        self.append = append
         self.random_state = random_state
 
     @classmethod
-    def published(cls, t: float | None = 0.002, *, n_components: int | None = 200, C: float = 1.0) -> Self:
+    def published(
+        cls, t: float | None = 0.002, *, n_components: int | None = 200, C: float = 1.0, append: str = "scores"
+    ) -> Self:
         """The paper's method. `t=None` is its first stage alone; with `n_components=None` too, binary relevance."""
-        return cls(method="published", t=np.inf if t is None else t, n_components=n_components, C=C)
+        return cls(method="published", t=np.inf if t is None else t, n_components=n_components, C=C, append=append)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X` (n, d) and `y` (n, K) of 1, 0, or NaN for unknown. A `y` of shape (n,) holds classes."""
@@ -135,7 +142,9 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         self.model_: CalibratedModel | PublishedModel
         if self.method == "published":
             seed = random.randint(2**31 - 1)
-            self.model_ = PublishedModel.fit(features, labels, self.dependencies_, self.n_components, self.C, seed)
+            self.model_ = PublishedModel.fit(
+                features, labels, self.dependencies_, self.n_components, self.C, self.append, seed
+            )
             self.thresholds_ = np.full(labels.shape[1], 0.5)
         else:
             # On small matrices, NumPy's and SciPy's pools of threads only get in each other's way.

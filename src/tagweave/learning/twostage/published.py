@@ -20,26 +20,39 @@ class PublishedModel:
     reduction: PCA | None
     first: Floats  # (features + 1, K), the intercept last.
     second: Floats  # (features + K + 1, K): the weights of labels that are not dependent are 0.
+    append: str  # "scores" or "decisions": the paper does not say which of the first stage's outputs it passes on.
 
     @classmethod
     def fit(
-        cls, X: NDArray[Any], y: Singles, dependent: NDArray[np.bool_], n_components: int | None, C: float, seed: int
+        cls,
+        X: NDArray[Any],
+        y: Singles,
+        dependent: NDArray[np.bool_],
+        n_components: int | None,
+        C: float,
+        append: str,
+        seed: int,
     ) -> Self:
         X = X.astype(np.float64, copy=False)
         reduction = None if n_components is None else PCA(min(n_components, *X.shape), random_state=seed).fit(X)
         features = X if reduction is None else reduction.transform(X)
         first = np.column_stack([_fit_svm(features, column, C, seed) for column in y.T])
-        widened = np.hstack([features, _affine(features, first)])
+        widened = _widened(features, first, append)
         second = np.insert(first, [-1] * y.shape[1], 0, axis=0)
         for label in np.flatnonzero(dependent.any(axis=1)):
             used = np.concatenate([np.ones(features.shape[1], bool), dependent[label]])
             second[np.append(used, True), label] = _fit_svm(widened[:, used], y[:, label], C, seed)
-        return cls(reduction, first, second)
+        return cls(reduction, first, second, append)
 
     def logits(self, X: NDArray[Any]) -> Floats:
         """The second SVM's scores. They are not calibrated."""
         features = X if self.reduction is None else self.reduction.transform(X.astype(np.float64, copy=False))
-        return _affine(np.hstack([features, _affine(features, self.first)]), self.second)
+        return _affine(_widened(features, self.first, self.append), self.second)
+
+
+def _widened(features: Floats, first: Floats, append: str) -> Floats:
+    scores = _affine(features, first)
+    return np.hstack([features, np.sign(scores) if append == "decisions" else scores])
 
 
 def _affine(features: NDArray[Any], weights: Floats) -> Floats:
