@@ -95,6 +95,12 @@ class Block:
         gradient[self.rows] -= loss * columns.signs
         return value[0] + (loss * shortfall).sum(axis=0) + columns.lambda1 * (at.coef[:-1] ** 2).sum(axis=0), shortfall
 
+    def coef_gradient(self, slack: Array) -> Array:
+        """The gradient in `w`, with the scores held where they give the images this slack."""
+        assert self.features is not None
+        pull = self.features.transposed_times(slack)
+        return np.asarray(self.columns.lambda1 * self.at.coef[:-1] - self.columns.lambda2 * pull)
+
     def _margins(self, point: Point) -> Array:
         return np.asarray(self.columns.signs * (point.scores[self.rows] + point.coef[-1]))
 
@@ -110,12 +116,10 @@ class Block:
         if self.features is None:
             new.anchor[:] = 0
             return
-        slack = new.anchor[:images]
-        np.subtract(at.scores[:images], at.anchor, out=slack)
+        slack = np.subtract(at.scores[:images], at.anchor, out=new.anchor[:images])
         slack += new.scores[:images]
-        on_coef = columns.lambda2 * self.features.transposed_times(slack) - columns.lambda1 * at.coef[:-1]
         on_intercept = (pins * (columns.signs * shortfall - new.scores[self.rows])).sum(axis=0)
-        forces = np.vstack([on_coef, on_intercept])
+        forces = np.vstack([-self.coef_gradient(slack), on_intercept])
         for curvature in dict.fromkeys(self.curvatures):
             sharing = [other is curvature for other in self.curvatures]
             new.coef[:, sharing] = curvature.solve(forces[:, sharing])

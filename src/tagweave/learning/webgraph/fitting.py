@@ -14,7 +14,7 @@ from tagweave.learning.webgraph.prior import Prior
 from tagweave.learning.webgraph.problem import Columns, Solution
 from tagweave.learning.webgraph.task import Setting, Task
 from tagweave.learning.webgraph.threads import own_threads
-from tagweave.learning.webgraph.tuning import WITH_GRAPH, WITHOUT_GRAPH, tune
+from tagweave.learning.webgraph.tuning import default_setting, tune
 from tagweave.learning.webgraph.verdicts import Verdicts, checked_table
 
 _GROWTH_BEFORE_TUNING_AGAIN = 0.25
@@ -39,7 +39,7 @@ def fit_web_graph(
     ):
         previous = None
     taught = np.flatnonzero(verdicts.signs.any(axis=0))
-    settings = [WITH_GRAPH if task.may_use_graph else WITHOUT_GRAPH] * task.labels
+    settings = [default_setting(task)] * task.labels
     held, linear = (np.full(verdicts.signs.shape, np.nan, np.float32) for _ in range(2))
     folds, tuned_on, tuned = np.full(len(verdicts.rows), -1), verdicts.counts, False
     fold_coef = np.zeros((0, task.labels, X.shape[1]), np.float32)
