@@ -34,7 +34,7 @@ def record(url, block, kind="response", date=DATE, fields=None):
     """One WARC record. A field set to None is left out."""
     fields = {
         "WARC-Type": kind,
-        "WARC-Record-ID": f"<{uuid.uuid5(uuid.NAMESPACE_URL, f'{kind} {url} {date}').urn}>",
+        "WARC-Record-ID": f"<{uuid.uuid5(uuid.NAMESPACE_URL, f'{kind} {url!a} {date}').urn}>",
         "WARC-Date": date,
         "WARC-Target-URI": url,
         "Content-Type": "application/http; msgtype=response",

@@ -89,6 +89,8 @@ def _named_file(file: Listed, address: str) -> Entry:
         return folders.file_entry(file, address, root)
     with storage.open_file(file.path) as opened:
         kind = format_of_file(opened)
+    if kind in ("picture", "page") and folders.ARCHIVE_NAME.search(file.name):
+        raise InputError(f"{address}: is a {kind}, not an archive. Did its download fail?")
     if kind is None:
         raise InputError(f"{address}: {'is empty' if not file.size else f'is not {_KINDS}'}.")
     return Entry("file" if kind in ("picture", "page") else "archive", file.path, address, root, file.size, file.stamp)

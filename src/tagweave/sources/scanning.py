@@ -55,7 +55,7 @@ def _scan_entry(collector: Collector, entry: Entry) -> Iterator[int]:
             _folder_page(collector, entry)
             return
         with storage.open_file(entry.path) as file:
-            for count, _ in enumerate(_scan_file(collector, file, entry)):
+            for count, _ in enumerate(scan_file(collector, file, entry)):
                 if count % _RECORDS_BETWEEN_CHECKS == 0:
                     yield file.tell()
         yield entry.size
@@ -65,7 +65,8 @@ def _scan_entry(collector: Collector, entry: Entry) -> Iterator[int]:
         collector.skip(entry.address, ItemError("unreadable file", error.strerror or str(error)))
 
 
-def _scan_file(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+def scan_file(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+    """Yields after each record. Raises ItemError if the file as a whole is of no use."""
     kind = format_of_file(file)
     if kind in DIALECTS:
         yield from _scan_records(collector, file, Container(kind or "", entry.path), entry.address)
@@ -75,7 +76,7 @@ def _scan_file(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[N
         yield from shards.scan_tar(collector, file, entry)
     elif kind == "parquet":
         yield from shards.scan_parquet(collector, file, entry)
-    elif entry.kind == "archive" and kind is None:
+    elif entry.kind == "archive":
         raise ItemError("damaged archive", "its bytes are not what its name says" if entry.size else "it is empty")
     else:
         _loose_file(collector, file, entry, kind)

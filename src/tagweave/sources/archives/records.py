@@ -80,9 +80,9 @@ def read_record(stream: Stream, dialect: Dialect) -> Record | Damage:
     length = int(declared)
     if length > limits.RECORD_BYTES:
         return _oversized(stream, dialect, Record(position, fields, stream.peek(limits.HEADER_BYTES), length))
-    if not _ends_after(stream, dialect, length):
+    if (true_length := _block_length(stream, dialect, length)) is None:
         return _with_wrong_length(stream, dialect, Record(position, fields, b"", length))
-    return Record(position, fields, stream.read(length), length)
+    return Record(position, fields, stream.read(true_length), true_length)
 
 
 def _pass_padding(stream: Stream) -> bool:
@@ -98,16 +98,23 @@ def _padding_end(data: bytes, start: int) -> int:
     return match.end() if match else start
 
 
-def _ends_after(stream: Stream, dialect: Dialect, length: int) -> bool:
-    """Whether the record's end, or the file's, comes `length` bytes on."""
+def _block_length(stream: Stream, dialect: Dialect, length: int) -> int | None:
+    """None unless the record's end, or the file's, comes `length` bytes on."""
     stream.need(length + 4)
     if stream.data.startswith(b"\r\n\r\n", stream.at + length):
-        return True
+        return length
     stream.need(length + _LOOKAHEAD)
     if stream.at + length > len(stream.data):
-        return False
-    following = stream.data[stream.at + length : stream.at + length + _LOOKAHEAD].lstrip(b"\r\n\0 ")
-    return not following or dialect.header.match(following) is not None
+        return None
+    ahead = stream.data[stream.at + length : stream.at + length + _LOOKAHEAD]
+    following = ahead.lstrip(b"\r\n\0 ")
+    if following and not dialect.header.match(following):
+        return None
+    gap = len(ahead) - len(following)
+    counts_its_end = (
+        dialect is WARC and gap < 4 and stream.data.endswith(b"\r\n\r\n", stream.at, stream.at + length + gap)
+    )
+    return length + gap - 4 if counts_its_end else length
 
 
 def _with_wrong_length(stream: Stream, dialect: Dialect, record: Record) -> Record | Damage:
@@ -123,7 +130,7 @@ def _with_wrong_length(stream: Stream, dialect: Dialect, record: Record) -> Reco
 
 def _oversized(stream: Stream, dialect: Dialect, record: Record) -> Record | Damage:
     block_start = stream.position()
-    if stream.skip(record.length, stop=dialect.header) and _ends_after(stream, dialect, 0):
+    if stream.skip(record.length, stop=dialect.header) and _block_length(stream, dialect, 0) is not None:
         return record
     if not stream.is_compressed:
         stream.move_to(block_start)

@@ -1,0 +1,82 @@
+import gzip
+import json
+import tarfile
+
+import builders as b
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from scanned import Scanned, sha
+
+from tagweave.sources import limits
+from tagweave.sources.reading import read_images
+
+URLS = [f"https://example.org/{number}.jpg" for number in range(3)]
+PICTURES = [b.picture(number) for number in range(3)]
+
+
+def described(result):
+    return result.tables["addresses"].select("address", "caption").rows()
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_webdataset_as_img2dataset_writes_it(tmp_path, pack):
+    members = {}
+    for number, url in enumerate(URLS):
+        members |= {f"{number:09}.jpg": PICTURES[number], f"._{number:09}.json": b"macOS"}
+        members |= {f"{number:09}.json": json.dumps({"url": url}).encode(), f"{number:09}.txt": b"caption %d" % number}
+    b.write(tmp_path / "00000.tar", pack(b.tar_bytes(members)))
+    parquet.write_table(pa.table({"url": URLS}), tmp_path / "00000.parquet")
+    result = Scanned(tmp_path)
+    assert result.images == set(zip(URLS, map(sha, PICTURES), strict=True))
+    assert described(result) == [(url, f"caption {number}") for number, url in enumerate(URLS)]
+    assert (result.pages, result.counts) == ([], {"used": 3, "not a page or image": 6})
+
+
+@pytest.mark.parametrize("format", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_a_sample_without_a_url_goes_by_its_key(tmp_path, format):
+    key = "é" * 80 + "/a"
+    members = {f"{key}.jpg": PICTURES[0], "b.left.jpg": PICTURES[1], "b.right.jpg": PICTURES[2], "b.json": b"[broken"}
+    assert Scanned(b.write(tmp_path / "s.tar", b.tar_bytes(members, format))).addresses == [
+        "b.left.jpg",
+        "b.right.jpg",
+        key,
+    ]
+
+
+def test_damage_in_a_tar_costs_only_its_member(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 5000)
+    data = b.tar_bytes(
+        {"a.jpg": PICTURES[0], "b.jpg": PICTURES[1], "c.jpg": bytes(6000), "d.jpg": PICTURES[2], "e.jpg": PICTURES[0]}
+    )
+    result = Scanned(b.write(tmp_path / "s.tar", data.replace(b"b.jpg", b"B.jpg").rstrip(b"\0")[:-99]))
+    assert (result.addresses, result.reasons) == (
+        ["a", "d"],
+        ["damaged record", "record too large", "truncated archive"],
+    )
+
+
+def test_parquet_as_img2dataset_writes_it(tmp_path):
+    columns = {
+        "caption": ["a", "b", None, "d"],
+        "url": [URLS[0], "https://example.org/failed", URLS[1], URLS[2]],
+        "key": list("0123"),
+        "error_message": [None, "HTTP Error 404", None, None],
+        "jpg": [PICTURES[0], None, *PICTURES[1:]],
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "00000.parquet", row_group_size=3)
+    parquet.write_table(pa.table({"image": ["a.jpg"], "p_cat": [0.5]}), tmp_path / "tags.parquet")
+    result = Scanned(tmp_path)
+    assert described(result) == list(zip(URLS, ["a", None, "d"], strict=True))
+    assert result.scans["skipped"].rows() == [("https://example.org/failed", "row without an image", "HTTP Error 404")]
+    assert list(read_images(result.scans["images"]["location"].reverse())) == PICTURES[::-1]
+
+
+def test_parquet_as_hugging_face_writes_it(tmp_path):
+    images = [{"bytes": PICTURES[0], "path": "a.jpg"}, {"bytes": PICTURES[1], "path": None}]
+    parquet.write_table(pa.table({"photo": images, "text": ["a", "b"]}), path := tmp_path / "train.parquet")
+    assert described(Scanned(path)) == [(f"{path}#1", "b"), ("a.jpg", "a")]
+
+
+def test_a_damaged_parquet_file_is_listed(tmp_path):
+    assert Scanned(b.write(tmp_path / "a.parquet", b"PAR1" + bytes(99))).reasons == ["damaged archive"]
