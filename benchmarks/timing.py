@@ -3,9 +3,13 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from statistics import median
+
+import psutil
 
 TAGWEAVE = [sys.executable, "-m", "tagweave"]
 
@@ -21,13 +25,22 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 
 def run(command: Sequence[object], **options) -> tuple[float, float]:
-    """Run a command that must succeed. Returns its wall seconds, and the peak GiB of its largest process."""
-    started = time.perf_counter()
+    """Run a command that must succeed. Returns its wall seconds, and the peak GiB of it and its children together."""
+    started, sizes = time.perf_counter(), []
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, **options) as process:
+        threading.Thread(target=_watch_memory, args=(psutil.Process(process.pid), sizes), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
-    return time.perf_counter() - started, usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+    largest_process = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - started, max([largest_process, *sizes]) / 2**30
+
+
+def _watch_memory(process: psutil.Process, sizes: list[int]) -> None:
+    while process.is_running():
+        with suppress(psutil.Error):
+            sizes.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        time.sleep(0.25)
 
 
 def print_ratio(title: str, ours: float, peer: float, peer_name: str) -> None:

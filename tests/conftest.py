@@ -42,3 +42,22 @@ def tiny_encoder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_vectors_from_earlier_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("TAGWEAVE_SHARED_VECTORS", str(tmp_path / ".shared-vectors"))
+
+
+@pytest.fixture
+def crawl(tmp_path, monkeypatch):
+    """The archives of a small crawl, in the current folder with its train.csv."""
+    from sites import write_crawl
+
+    monkeypatch.chdir(tmp_path)
+    return write_crawl(tmp_path)
+
+
+@pytest.fixture
+def project(crawl, tiny_encoder):
+    """That crawl, added to the default workspace."""
+    from tagweave import Project
+
+    project = Project()
+    project.add(crawl, encoder=tiny_encoder)
+    return project

@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all, and the cache folder."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -7,7 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tagweave.errors import TagweaveError
+
 PARTIAL_PREFIX = ".partial-"
+_BYTES_OF_A_FULL_DISK = 1 << 16
 
 
 def cache_folder() -> Path:
@@ -23,9 +27,9 @@ def atomic(target: Path) -> Iterator[Path]:
 
     A file replaces an existing one and keeps its permissions. A folder needs `target` to be absent or empty.
     """
-    target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{target.suffix}")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         for path in [*partial.rglob("*"), partial]:
             _sync(path)
@@ -33,8 +37,17 @@ def atomic(target: Path) -> Iterator[Path]:
             shutil.copymode(target, partial)
         partial.replace(target)
         _sync(target.parent)
+    except Exception as error:
+        # Each library reports a full disk in its own way, some only as a short write.
+        if os.strerror(errno.ENOSPC) in str(error) or _is_full(target.parent):
+            raise disk_full(target) from error
+        raise
     finally:
         delete(partial)
+
+
+def disk_full(path: Path) -> TagweaveError:
+    return TagweaveError(f"Cannot write {path}: the disk is full. Make room, then run the same command again.")
 
 
 def delete(path: Path) -> None:
@@ -43,6 +56,10 @@ def delete(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def _is_full(folder: Path) -> bool:
+    return folder.is_dir() and shutil.disk_usage(folder).free < _BYTES_OF_A_FULL_DISK
 
 
 def _sync(path: Path) -> None:

@@ -108,9 +108,10 @@ class Project:
         save: PathLike | None = None,
     ) -> Fit:
         """Score every image for each label that has verdicts or is in `names`. Without `names`, the last ones stay."""
-        from tagweave.steps.updating import fit_and_store, warn_of_changed_sources
+        from tagweave.steps.updating import fit_and_store, restate_names, warn_of_changed_sources
 
         settings, workspace = checked_settings(names, use, precision), self._open()
+        restate_names(workspace, settings.names)
         if names is None and (header := workspace.fit_header()):
             settings = replace(settings, names=header.settings.names)
         warn_of_changed_sources(workspace)
@@ -134,14 +135,18 @@ class Project:
         per: str = "image",
         rank: str | None = None,
         vectors: bool = False,
+        short_sidecar_names: bool = False,
         rescan: bool = True,
     ) -> None:
         """Write tags to `output`, or to stdout. Changed sources are read again, and a stale fit is redone, first."""
         from tagweave.steps.exporting import Export, export
         from tagweave.steps.updating import current_fit
 
-        wanted, workspace = Export.checked(_output(output), format, per, rank, vectors), self._open()
-        wanted.refuse_to_replace(*workspace.manifest.sources)
+        wanted, workspace = (
+            Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names),
+            self._open(),
+        )
+        wanted.refuse_to_replace(*workspace.manifest.sources, *workspace.verdicts.files())
         export(workspace, current_fit(workspace, rescan, optional=vectors), wanted)
 
     @_step
@@ -159,12 +164,13 @@ class Project:
         per: str = "image",
         rank: str | None = None,
         vectors: bool = False,
+        short_sidecar_names: bool = False,
         **add_options: Any,
     ) -> None:
         """Add, label, fit and export, with the options of each. The input is checked before the long work."""
         from tagweave.steps.exporting import Export, export
 
-        wanted = Export.checked(_output(output), format, per, rank, vectors)
+        wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
         wanted.refuse_to_replace(*_flat(sources), labels, names if isinstance(names, str | Path) else None)
         has_names = bool(checked_settings(names, use, precision).names)
         if labels is not None:
@@ -200,13 +206,13 @@ class Project:
         export(workspace, predict(loaded, workspace), wanted)
 
     @_step
-    def evaluate(self, truth: PathLike | None = None, *, report: PathLike | None = None) -> dict[str, Any]:
+    def evaluate(
+        self, truth: PathLike | None = None, *, partial: bool = False, report: PathLike | None = None
+    ) -> dict[str, Any]:
         """Measure the fit against a `truth` label file, or by cross-validation. `report` is an HTML file to write."""
         from tagweave.steps.evaluating import evaluate
-        from tagweave.steps.updating import current_fit
 
-        current_fit(workspace := self._open(), rescan=False)
-        return evaluate(workspace, None if truth is None else Path(truth), None if report is None else Path(report))
+        return evaluate(self._open(), Path(truth) if truth else None, Path(report) if report else None, partial)
 
     def status(self) -> dict[str, Any]:
         return read_status(self._open())

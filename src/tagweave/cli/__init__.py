@@ -1,7 +1,6 @@
 """The `tagweave` command: a thin skin on `Project`."""
 
 import os
-import sqlite3
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -27,7 +26,7 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         return _fail("Stopped. Run the same command again to resume.", 1)
-    except (TagweaveError, OSError, sqlite3.Error) as error:
+    except (TagweaveError, OSError) as error:
         return _fail(str(error), 2 if isinstance(error, InputError) else 1)
     return 0
 

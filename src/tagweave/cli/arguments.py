@@ -85,6 +85,7 @@ def _exporting(parser: Parser) -> None:
     parser.add_argument("--per", choices=["image", "page", "host"], help="what a row describes (default: image)")
     parser.add_argument("--rank", metavar="LABEL", help="one label only, highest probability first")
     parser.add_argument("--vectors", action="store_true", help="add each image's vector")
+    parser.add_argument("--short-sidecar-names", action="store_true", help="a.xmp, for Lightroom, not a.jpg.xmp")
 
 
 def _rescanning(parser: Parser) -> None:
@@ -128,6 +129,14 @@ def _crawling(parser: Parser) -> None:
     parser.add_argument("url", nargs="?", metavar="URL", help="where to start")
     parser.add_argument("--missing", action="store_true", help=what)
     parser.add_argument("-o", "--output", required=True, metavar="OUT.warc.gz", help="the archive to write")
+    parser.add_argument("--max-pages", type=int, metavar="N", help="default: 10000")
+    parser.add_argument("--max-depth", type=int, metavar="N", help="links to follow from the start (default: 20)")
+    parser.add_argument("--max-file-size", type=float, metavar="MIB", help="default: 32")
+    parser.add_argument("--delay", type=float, metavar="SECONDS", help="between requests to a host (default: 1)")
+    parser.add_argument("--contact", metavar="URL", help="how a site's owner can reach you; sent with each request")
+    parser.add_argument(
+        "--allow-host", dest="allow_hosts", action="append", metavar="HOST", help="a private host that may be contacted"
+    )
 
 
 _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
@@ -141,7 +150,7 @@ _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
     "fit": ("Score every image from the verdicts and names", [_fitting]),
     "export": ("Write the tags as a table or as XMP sidecars", [_exporting, _rescanning]),
     "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _scanning]),
-    "evaluate": ("Measure how good the tags are", [_evaluating, _json]),
+    "evaluate": ("Measure how good the tags are", [_evaluating, _partial, _json]),
     "status": ("Say what the workspace holds", [_json, _skipped]),
     "inspect": ("Show an image's pages and words, and the reasons for its scores", [_addresses, _json]),
     "review": ("Label images in the browser", [_serving]),

@@ -42,8 +42,10 @@ def _inspect(project: Project, options: dict[str, Any]) -> None:
 
 
 def _evaluate(project: Project, options: dict[str, Any]) -> None:
-    result = project.evaluate(options.get("truth"), report=options.get("report"))
-    _print([result], "json" in options, display.evaluation)
+    from tagweave.outputs.report.terminal import evaluation_text
+
+    as_json = options.pop("json", False)
+    _print([project.evaluate(**options)], as_json, evaluation_text)
 
 
 def _review(project: Project, options: dict[str, Any]) -> None:
@@ -58,6 +60,8 @@ def _crawl(project: Project, options: dict[str, Any]) -> None:
     url, output = options.pop("url", None), Path(options.pop("output"))
     if bool(url) == options.pop("missing", False):
         raise InputError("Give either a URL to crawl or --missing.")
+    if not url and options.keys() & {"max_pages", "max_depth"}:
+        raise InputError("--missing follows no links, so it takes neither --max-pages nor --max-depth.")
     result = crawl_site(url, output, **options) if url else fetch_missing(project.missing(), output, **options)
     progress.say(str(result))
 

@@ -1,10 +1,12 @@
 """Results as text for people."""
 
 import textwrap
+from itertools import islice
 from typing import Any
 
 from tagweave.steps.status import describe_counts
 
+_LABELS_SHOWN = 5
 _PAGES_SHOWN = 5
 _SOURCES_SHOWN = 10
 _SOURCE_STATES = {"current": "", "changed": " (changed: run `tagweave add`)", "missing": " (missing)"}
@@ -40,12 +42,18 @@ def image(record: dict[str, Any]) -> str:
         "Size": f"{record['width']} x {record['height']}",
         "Pages": _first(record["pages"], _PAGES_SHOWN),
         "Text": textwrap.fill(record["text"], 100, max_lines=4),
+        "Scores": "\n".join(_reason(*pair) for pair in islice(record.get("reasons", {}).items(), _LABELS_SHOWN)),
     }
     return _fields(rows) + "\n"
 
 
-def evaluation(result: dict[str, Any]) -> str:
-    return str(result)
+def _reason(label: str, why: dict[str, Any]) -> str:
+    shares = ", ".join(f"{signal} {share:.0%}" for signal, share in why["shares"].items() if share >= 0.005)
+    lines = [f"{label} {why['probability']:.1%}" + (f" (from {shares})" if shares else "")]
+    for kind, key in ("words", "word"), ("pages", "page"):
+        if why[kind]:
+            lines.append(f"  {kind}: " + ", ".join(f"{item[key]} {item['effect']:+.2f}" for item in why[kind]))
+    return "\n".join(lines)
 
 
 def _first(lines: list[str], most: int) -> str:

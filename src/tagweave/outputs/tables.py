@@ -1,5 +1,6 @@
 """Writing a stream of table parts as CSV, Parquet, JSON Lines, or text for people."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,9 @@ def output_format(output: Path | None, asked: str | None) -> str:
         return asked
     if output is None or _is_stream(output):
         return asked or ("text" if output is None and sys.stdout.isatty() else "csv")
+    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {output}: {folder} is not a folder that you may write to.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file, or add --format xmp to write sidecars there.")
     if found := asked or _BY_SUFFIX.get(output.suffix.lower()):

@@ -32,6 +32,7 @@ class Export:
     per: str = "image"
     rank: str | None = None
     vectors: bool = False
+    short_sidecar_names: bool = False
 
     @classmethod
     def checked(
@@ -41,8 +42,9 @@ class Export:
         per: str = "image",
         rank: str | None = None,
         vectors: bool = False,
+        short_sidecar_names: bool = False,
     ) -> "Export":
-        export = cls(output, output_format(output, format), per, rank, vectors)
+        export = cls(output, output_format(output, format), per, rank, vectors, short_sidecar_names)
         if per not in ("image", "page", "host"):
             raise InputError(f"Rows are per image, page or host, not per {per!r}.")
         if per != "image" and (vectors or format == "xmp"):
@@ -85,7 +87,7 @@ def export(workspace: Workspace, fit: Fit, wanted: Export) -> None:
         scored = _ranked(scored, wanted.rank)
 
     if wanted.format == "xmp":
-        _write_sidecars(scored, wanted.output)
+        _write_sidecars(scored, wanted)
     else:
         parts = _parts(scored, workspace.vectors.matrix() if wanted.vectors else None)
         write_table((part.drop("path", strict=False) for part in parts), wanted.output, wanted.format)
@@ -176,12 +178,12 @@ def _tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
     return every_row.join(lists, "row", "left", maintain_order="left")["tags"].fill_null([])
 
 
-def _write_sidecars(scored: _Scored, folder: Path | None) -> None:
+def _write_sidecars(scored: _Scored, wanted: Export) -> None:
     from tagweave.outputs.sidecars import write_sidecars
 
-    assert folder is not None
+    assert wanted.output is not None
     rows = pl.concat(part.select("path", "tags", address="image") for part in _parts(scored))
-    say(str(write_sidecars(rows, scored.labels, folder)))
+    say(str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names)))
 
 
 def _summary(labels: list[str], tagged: NDArray[np.bool_]) -> str:

@@ -1,6 +1,5 @@
 """Importing a label file: match its rows to the catalog, and store them as verdicts."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +26,7 @@ class LabelImport:
 
 def import_labels(workspace: Workspace, path: Path, partial: bool = False) -> LabelImport:
     matched = match_label_file(workspace, path, partial)
-    workspace.verdicts.record(matched.verdicts, matched.labels, file=os.fsencode(path.resolve()).decode("latin-1"))
+    workspace.verdicts.record(matched.verdicts, matched.labels, file=str(path.resolve()))
     return matched
 
 
@@ -46,7 +45,9 @@ def match_label_file(workspace: Workspace, path: Path, partial: bool) -> LabelIm
         )
 
     spelling = known_spelling(file.labels, workspace.verdicts.labels())
-    rows = file.verdicts.drop_nulls("label").join(found.drop("row"), on="name", maintain_order="left")
+    rows = file.verdicts.drop_nulls(["label", "value"] if not file.complete else "label").join(
+        found.drop("row"), on="name", maintain_order="left"
+    )
     rows = rows.select("subject", pl.col("label").replace(spelling), "value", "content_id")
     listed = found.select("subject", "content_id").unique(maintain_order=True)
     others = [Verdict(file.subject, name, None, False, key) for name, key in listed.iter_rows() if file.complete]

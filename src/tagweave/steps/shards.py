@@ -40,8 +40,15 @@ class Failure(NamedTuple):
 
 def scan_to_shard(job: ScanJob, advance: Advance | None = None) -> ItemError | None:
     """Returns what prevented the scan, if anything did."""
+
+    def batches() -> Iterator[dict[str, pl.DataFrame]]:
+        try:
+            yield from scan(job.piece, job.min_size, advance)
+        except OSError as error:  # In reading. A failure to write the shard stops the job.
+            raise ItemError("unreadable file", str(error)) from error
+
     try:
-        write_scan(job.shard, scan(job.piece, job.min_size, advance))
+        write_scan(job.shard, batches())
     except ItemError as error:
         return error
     return None

@@ -21,13 +21,21 @@ def fit_and_store(workspace: Workspace, settings: FitSettings) -> Fit:
             raise InputError("The sources hold no usable image.")
         truth, names = read_truth(workspace), workspace.verdicts.names()
         spelling = known_spelling(settings.names, [*names, *truth.labels])
-        names |= {spelling[label]: description for label, description in settings.names.items()}
+        names = {spelling[label]: description for label, description in settings.names.items()} | names
         if not names and not truth.labels:
             raise InputError("There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`.")
         # Never warm: the result must depend on the inputs alone, not on which fits came before.
         fitted = fit(workspace, replace(settings, names=names), truth)
         workspace.save_fit(fitted, truth.revision)
     return fitted
+
+
+def restate_names(workspace: Workspace, names: dict[str, str]) -> None:
+    """A label that was named in review takes the description that it is given now."""
+    stored = workspace.verdicts.names()
+    for given, label in known_spelling(names, stored).items():
+        if label in stored and names[given] not in (given, stored[label]):
+            workspace.verdicts.set_name(label, names[given])
 
 
 def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> Fit:

@@ -25,7 +25,7 @@ class Workspace:
         self.scan_folder = self.path / "scans"
         self.catalog_folder = self.path / "catalogs"
         self.vector_folder = vector_folder or self.path / "vectors"
-        self._fit_file = self.path / "fit.safetensors"
+        self.fit_file = self.path / "fit.safetensors"
         if not (self.path / MANIFEST_NAME).exists():
             if not create:
                 raise InputError(f"There is no workspace at {path}. Start one with `tagweave add SOURCE`.")
@@ -79,16 +79,16 @@ class Workspace:
         return VectorShards(self.vector_folder / encoder_key)
 
     def fit_header(self) -> FitHeader | None:
-        return read_fit_header(self._fit_file) if self._fit_file.exists() else None
+        return read_fit_header(self.fit_file) if self.fit_file.exists() else None
 
     def load_fit(self) -> Fit | None:
         """The latest fit, if its rows are those of the present catalog. Verdicts may have come since."""
         header = self.fit_header()
-        return read_fit(self._fit_file) if header and header.catalog == self.manifest.catalog else None
+        return read_fit(self.fit_file) if header and header.catalog == self.manifest.catalog else None
 
     def save_fit(self, fit: Fit, verdict_revision: int) -> None:
         """Store a fit, with the `verdicts.revision()` that was read before its verdicts were."""
-        write_fit(self._fit_file, fit, self.catalog.version, verdict_revision)
+        write_fit(self.fit_file, fit, self.catalog.version, verdict_revision)
 
     def stale_reason(self) -> str | None:
         """Why the stored fit does not describe the workspace, or None if it does."""

@@ -5,11 +5,15 @@ action, or replacing an import, only deletes rows.
 """
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+
+from tagweave.errors import TagweaveError
+from tagweave.files import disk_full
 
 Subject = Literal["image", "page", "host"]
 Scope = Literal["training", "audit", "all"]
@@ -18,7 +22,7 @@ _SECONDS_TO_WAIT_FOR_A_WRITER = 120
 _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS actions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, file TEXT UNIQUE, labels TEXT NOT NULL, audit INTEGER NOT NULL,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, file BLOB UNIQUE, labels TEXT NOT NULL, audit INTEGER NOT NULL,
     time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);
 CREATE TABLE IF NOT EXISTS verdicts (
     action INTEGER NOT NULL REFERENCES actions ON DELETE CASCADE, kind TEXT NOT NULL, subject TEXT NOT NULL,
@@ -46,7 +50,7 @@ class VerdictStore:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with closing(self._connect()) as database:
+        with self._connected() as database:
             if database.execute("PRAGMA user_version").fetchone() == (0,):
                 database.executescript(_SCHEMA)
 
@@ -55,8 +59,9 @@ class VerdictStore:
     ) -> int:
         """Store one action about `labels` and return its id. An earlier import of the same `file` is replaced."""
         with self._change(refit=not audit) as database:
-            database.execute("DELETE FROM actions WHERE file = ?", (file,))
-            values = file, json.dumps(list(labels)), audit
+            name = file and os.fsencode(file)  # A path need not be valid UTF-8.
+            database.execute("DELETE FROM actions WHERE file = ?", (name,))
+            values = name, json.dumps(list(labels)), audit
             insert = "INSERT INTO actions (file, labels, audit) VALUES (?, ?, ?) RETURNING id"
             [(action,)] = database.execute(insert, values).fetchall()
             database.executemany("INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", ((action, *v) for v in verdicts))
@@ -70,7 +75,7 @@ class VerdictStore:
     def read(self, scope: Scope) -> tuple[dict[int, list[str]], list[tuple[Any, ...]]]:
         """Each action's labels, and the rows (action, *Verdict, given in review), both oldest first."""
         chosen = {"training": "NOT audit", "audit": "audit", "all": "TRUE"}[scope]
-        with closing(self._connect()) as database:
+        with self._connected() as database:
             database.execute("BEGIN")
             actions = database.execute(f"SELECT id, labels FROM actions WHERE {chosen} ORDER BY id").fetchall()
             rows = database.execute(
@@ -83,6 +88,10 @@ class VerdictStore:
         """Every label that has a verdict or was given by name."""
         lists = self._query("SELECT labels FROM actions GROUP BY labels ORDER BY min(id)")
         return list(dict.fromkeys([*(label for (labels,) in lists for label in json.loads(labels)), *self.names()]))
+
+    def files(self) -> list[str]:
+        """The label files that were imported."""
+        return [os.fsdecode(file) for (file,) in self._query("SELECT file FROM actions WHERE file IS NOT NULL")]
 
     def count(self) -> int:
         """How many images, pages and hosts have a verdict."""
@@ -100,6 +109,17 @@ class VerdictStore:
         """Add a label by name or, with None, drop the name."""
         self._set("names", label, description, refit=True)
 
+    def drop_label(self, label: str) -> None:
+        """Forget a label's name, its threshold and the verdicts given on it in review. Imports stay whole."""
+        with self._change() as database:
+            for table in ("names", "thresholds"):
+                database.execute(f"DELETE FROM {table} WHERE label = ?", (label,))
+            for action, stored in database.execute("SELECT id, labels FROM actions WHERE file IS NULL").fetchall():
+                if label in (labels := json.loads(stored)):
+                    labels.remove(label)
+                    database.execute("UPDATE actions SET labels = ? WHERE id = ?", (json.dumps(labels), action))
+                    database.execute("DELETE FROM verdicts WHERE action = ? AND label = ?", (action, label))
+
     def thresholds(self) -> dict[str, float]:
         """Thresholds that the user chose, which outrank the fit's."""
         return dict(self._query("SELECT label, threshold FROM thresholds"))
@@ -114,18 +134,26 @@ class VerdictStore:
                 database.execute(f"INSERT INTO {table} VALUES (?, ?)", (label, value))
 
     def _query(self, statement: str) -> list[Any]:
-        with closing(self._connect()) as database:
+        with self._connected() as database:
             return database.execute(statement).fetchall()
 
     @contextmanager
     def _change(self, refit: bool = True) -> Iterator[sqlite3.Connection]:
-        with closing(self._connect()) as database:
+        with self._connected() as database:
             # EXTRA also syncs the journal's deletion, which is the moment of commit.
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON; BEGIN IMMEDIATE")
             yield database
             database.execute("UPDATE revision SET number = number + ?", (refit,))
             database.execute("COMMIT")
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         # The rollback journal, not WAL, which does not work on the network storage that Ray users have.
-        return sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level=None)
+        try:
+            with closing(
+                sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level=None)
+            ) as database:
+                yield database
+        except sqlite3.DatabaseError as error:
+            is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            raise (disk_full(self.path) if is_full else TagweaveError(f"{self.path}: {error}")) from error
