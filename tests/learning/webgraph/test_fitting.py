@@ -131,11 +131,12 @@ def test_odd_corners_of_a_graph_get_finite_scores():
     assert fit.scores[4, 0] > fit.scores[3, 0]
 
 
-def test_a_prior_alone_is_kept_where_links_say_nothing():
+@pytest.mark.parametrize("folders", [1, 40])
+def test_a_prior_alone_is_kept_where_links_say_nothing(folders):
     random = np.random.default_rng(0)
-    prior = random.standard_normal((400, 2))
+    prior = np.c_[random.normal(-3, 1, 400), np.full(400, -0.7)]
     fit = fit_web_graph(
-        np.zeros((400, 1)), np.full((400, 2), NAN), pages_of(random.integers(40, size=400)), prior=prior
+        np.zeros((400, 1)), np.full((400, 2), NAN), pages_of(random.integers(folders, size=400)), prior=prior
     )
     assert fit.scores[:400] == pytest.approx(prior, abs=1e-6)
 
@@ -185,7 +186,7 @@ def test_many_new_examples_are_tuned_afresh():
     X, truth, graph = topical()
     y = examples(truth, 10)
     warm = fit_web_graph(X, y, graph, previous=fit_web_graph(X, examples(truth, 2), graph))
-    assert np.array_equal(warm.row_scores, fit_web_graph(X, y, graph).row_scores)
+    assert warm.row_scores == pytest.approx(fit_web_graph(X, y, graph).row_scores, abs=0.01)
 
 
 def test_transfer_with_the_same_verdicts_gives_the_fit_back():

@@ -31,7 +31,9 @@ def hold_out(task: Task, labels: Array, settings: Sequence[Setting]) -> HeldOut:
     for start in range(0, len(labels), step):
         part = np.arange(start, min(start + step, len(labels)))
         places = np.repeat(part, len(folds))
-        columns = task.columns(labels[places], [settings[place] for place in places.tolist()], np.tile(folds, len(part)))
+        columns = task.columns(
+            labels[places], [settings[place] for place in places.tolist()], np.tile(folds, len(part))
+        )
         solution = task.solver.solve(columns, _TOLERANCE, everywhere=False)
         own = np.arange(len(part)) * len(folds) + np.searchsorted(folds, task.folds)[:, None]
         scores[:, part] = np.take_along_axis(solution.scores + columns.offsets, own, axis=1)

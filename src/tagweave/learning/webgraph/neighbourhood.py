@@ -6,11 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from tagweave.learning.webgraph.arrays import Array, Sparse
+from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.graph import Web
 
 _HOPS = 3  # From an image to its page, to a linked page, to that page's images.
 _COLUMNS_AT_ONCE = 16
 _STANDARD_ERRORS = 3
+_MOST_TESTED = 20_000
 
 
 class Neighbourhood:
@@ -50,7 +52,9 @@ class Neighbourhood:
         tested = np.flatnonzero(~counted & (self._sums(counted[:, None])[: len(values), 0] > 0))
         if len(tested) <= _STANDARD_ERRORS**2:
             return np.zeros(values.shape[1]), 1.0
-        own, around = values[tested].astype(np.float32), self.means(values, counted)[tested]
+        chosen = tested[sample(len(tested), _MOST_TESTED)]
+        own, around = values[chosen].astype(float), self.means(values, counted)[chosen].astype(float)
+        rounding = 1e-4 * np.abs(own).max(axis=0) + 1e-30  # In one flat folder, this is all that `around` varies by.
         own, around = own - own.mean(axis=0), around - around.mean(axis=0)
-        correlation = (own * around).mean(axis=0) / (own.std(axis=0) * around.std(axis=0) + 1e-30)
-        return correlation.astype(float), _STANDARD_ERRORS / len(tested) ** 0.5
+        correlation = (own * around).mean(axis=0) / ((own.std(axis=0) + rounding) * (around.std(axis=0) + rounding))
+        return correlation, _STANDARD_ERRORS / len(chosen) ** 0.5

@@ -20,9 +20,9 @@ _BETWEEN_IMAGES = _THROUGH_PAGES._replace(lambda2=0.5)
 _WITHOUT_GRAPH = Setting(lambda1=0.3, lambda2=100.0, gamma=0.0, degree_power=0.5, blend=1.0)
 
 _MOST_MOVES = 4
-_EVIDENCE_TO_MOVE = 2.0  # Log odds.
+_EVIDENCE_TO_MOVE = 3.0  # Log odds.
 _SEARCH_WORK = 4e8  # Roughly the cells that one step touches, for one setting.
-_TRUST = 0.9  # The chance that the graph helps, before any verdict, where linked images look alike.
+_TRUST = 0.75  # The chance that the graph helps, before any verdict, where linked images look alike.
 
 
 def default_setting(task: Task) -> Setting:
@@ -105,6 +105,6 @@ def _graph_helps(task: Task, labels: Array, savings: Array) -> Array:
 
 def _linked_images_look_alike(task: Task) -> bool:
     """False only if there are images enough to show that they do not."""
-    columns = dense(task.features.matrix[:, sample(task.features.dimensions, 15)])
+    columns = dense(task.features.matrix[:, sample(task.features.dimensions, 31)])
     correlation, chance = task.neighbourhood.agreement(columns[:, np.ptp(columns, axis=0) > 0])
-    return not len(correlation) or bool(np.median(correlation) > min(chance, 0.3 - chance))
+    return not len(correlation) or bool(np.median(correlation) > min(chance / 2.5, 0.25 - chance / 2.5))
