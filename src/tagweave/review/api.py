@@ -86,9 +86,16 @@ def state(service: Running) -> schemas.State:
 @router.post("/labels")
 def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schemas.Label:
     """Start a label from its name, or give an existing one a new description."""
-    name = session.ledger.add_label(label.name, label.description, session.fitted_labels)
+    name = session.ledger.add_label(label.name, label.description, session.fit_names)
     service.verdicts_changed()
     return session.describe(name)
+
+
+@router.delete("/labels")
+def delete_label(service: Running, label: OneLabel) -> schemas.State:
+    """Delete a label with its threshold and the verdicts given here, for good. Verdicts from label files stay."""
+    service.drop_label(label.name)
+    return state(service)
 
 
 @router.get("/scores")
@@ -178,7 +185,7 @@ def add_verdicts(service: Running, session: Open, request: schemas.Verdicts) -> 
         for label in map(session.label, {verdict.label for verdict in request.verdicts}):
             if np.isnan(label.answers.audit).all():
                 session.audits.fix(label.name)
-    actions = session.ledger.record(request, session.fitted_labels)
+    actions = session.ledger.record(request, session.fit_names)
     service.verdicts_changed()
     return schemas.Actions(actions=actions)
 

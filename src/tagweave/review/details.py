@@ -21,13 +21,15 @@ def details(session: Session, image: int, label: LabelView | None) -> schemas.De
             catalog.shows.join(showing, on="page_id").group_by("page_id").agg(images=pl.col("image_id").n_unique()),
         ]
     )
+    pages = _pages(session, crowds.sort("images", "page_id").head(_MOST_PAGES), label)
     return schemas.Details(
         **session.collection.images.select("sha256", "width", "height").row(image, named=True),
         addresses=addresses["address"].to_list(),
         text=text["text"].item(),
         scores=[_score(session.label(name), image) for name in session.labels],
         page_count=crowds.height,
-        pages=_pages(session, crowds.sort("images", "page_id").head(_MOST_PAGES), label),
+        pages=pages,
+        hosts=[_host(session, host, label) for host in dict.fromkeys(page.host for page in pages) if host],
     )
 
 
@@ -38,6 +40,14 @@ def _score(label: LabelView, image: int) -> schemas.Score:
         tagged=bool(label.tagged(label.threshold, [image])[0]),
         verdict=verdict_at(label.answers.merged, image),
     )
+
+
+def _host(session: Session, host: str, label: LabelView | None) -> schemas.Host:
+    within = (pl.col("host") == host) | pl.col("host").str.ends_with(f".{host}")
+    pages = session.collection.catalog.pages.filter(within).select("page_id").collect()["page_id"].to_numpy()
+    verdicts = session.ledger.page_verdicts.get(label.name) if label else None
+    agreed = verdicts is not None and (verdicts[pages] == verdicts[pages[0]]).all()
+    return schemas.Host(host=host, pages=len(pages), verdict=verdict_at(verdicts, pages[0]) if agreed else None)
 
 
 def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> list[schemas.Page]:

@@ -1,7 +1,7 @@
 """The verdicts in memory, kept in step with the store. A change reaches the disk first."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,24 +66,29 @@ class Ledger:
     def answers(self, label: str | None) -> Answers:
         return self._answers.get(label or "", self._blank)
 
-    def add_label(self, name: str, description: str, fitted: Sequence[str]) -> str:
+    def add_label(self, name: str, description: str, fit_names: Iterable[str]) -> str:
         with self._lock:
-            label = self._spelling([name], fitted)[name]
-            if description or label not in [*self.names, *fitted]:
+            label = self._spelling([name], fit_names)[name]
+            if description or label not in [*self.labels, *fit_names]:
                 self._store.set_name(label, description or label)
                 self._read()
         return label
+
+    def drop_label(self, label: str) -> None:
+        with self._lock:
+            self._store.drop_label(label)
+            self._read()
 
     def choose_threshold(self, label: str, threshold: float | None) -> None:
         with self._lock:
             self._store.set_threshold(label, threshold)
             self.thresholds = self._store.thresholds()
 
-    def record(self, request: schemas.Verdicts, fitted: Sequence[str]) -> list[int]:
+    def record(self, request: schemas.Verdicts, fit_names: Iterable[str]) -> list[int]:
         """Store a request's verdicts, or none if one is wrong. Returns the actions to undo them by."""
         verdicts, ids = self._resolve(request)
         with self._lock:
-            spelling = self._spelling([str(verdict.label) for verdict in verdicts], fitted)
+            spelling = self._spelling([str(verdict.label) for verdict in verdicts], fit_names)
             scopes: dict[bool, list[tuple[Verdict, int | None]]] = {}
             for verdict, image in zip(verdicts, ids, strict=True):
                 label = spelling[str(verdict.label)]
@@ -123,8 +128,8 @@ class Ledger:
             self._collection.check_known(kind, [verdict.subject for verdict in verdicts if verdict.kind == kind])
         return verdicts, [*ids.tolist(), *[None] * (len(verdicts) - len(ids))]
 
-    def _spelling(self, names: Sequence[str], fitted: Sequence[str]) -> dict[str, str]:
-        known = [*self.labels, *fitted]
+    def _spelling(self, names: Sequence[str], fit_names: Iterable[str]) -> dict[str, str]:
+        known = [*self.labels, *fit_names]
         spelling = known_spelling(names, [*reversed(names), *known])
         new = set(spelling.values()) - set(known)
         if any("|" in label or not label.isprintable() for label in new):

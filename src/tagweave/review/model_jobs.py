@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.session import fit_version
 from tagweave.steps.truth import Truth, read_truth
-from tagweave.workspace.fits import FitSettings
+from tagweave.workspace.fits import FitSettings, read_fit, write_fit
 from tagweave.workspace.store import Workspace
 
 if TYPE_CHECKING:
@@ -45,6 +45,17 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "try again"]:
     except TagweaveError:  # Another command is writing, and may be about to change the images.
         return "try again"
     return "stored"
+
+
+def forget_name(path: Path, label: str) -> None:
+    """Take a name out of the stored fit's settings, from which every later fit would inherit it."""
+    workspace = Workspace(path)
+    with workspace.writing():
+        header = workspace.fit_header()
+        if header and label in header.settings.names:
+            fit = read_fit(workspace.fit_file)
+            del fit.settings.names[label]
+            write_fit(workspace.fit_file, fit, header.catalog, header.verdict_revision)
 
 
 def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ MOST_VERDICTS_A_REQUEST = 10_000
 
 QueueName = Literal["useful", "top", "suspect", "audit", "yes", "no"]
 LabelName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Address = Annotated[str, StringConstraints(min_length=1, max_length=100_000)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -79,10 +80,10 @@ class Verdict(Shape):
     """A label that does not exist yet is made."""
     value: bool | None
     """Null takes an earlier verdict back."""
-    image: str | None = None
+    image: Address | None = None
     """A SHA-256, or an address that holds one image."""
-    page: str | None = None
-    host: str | None = None
+    page: Address | None = None
+    host: Address | None = None
     """Covers its subdomains too."""
 
     @model_validator(mode="after")
@@ -170,6 +171,14 @@ class Page(Neighbour):
     links_to: list[Neighbour]
 
 
+class Host(Shape):
+    host: str
+    pages: int
+    """Those of its subdomains too."""
+    verdict: bool | None
+    """Set if all of its pages have this one."""
+
+
 class Details(Shape):
     sha256: str
     width: int
@@ -181,6 +190,7 @@ class Details(Shape):
     page_count: int
     pages: list[Page]
     """The first few, those with the fewest images first."""
+    hosts: list[Host]
 
 
 class WordEffect(Shape):

@@ -2,6 +2,7 @@
 
 import threading
 from functools import cached_property, lru_cache
+from string import punctuation
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,7 @@ from tagweave.workspace.store import Workspace
 
 _SEARCHES_KEPT = 8
 _MOST_WORDS = 12
-# What it is worth, in standard deviations of the likeness of pixels to words, that the text has every word.
-_MENTION = 2.0
+_MENTION = 2.0  # Times the root of a match's surprise, in standard deviations of the pixels' likeness to the words.
 
 
 class Search:
@@ -44,20 +44,23 @@ class Search:
         if not spec.has_text or not len(vectors):
             return np.where(mentions > 0, mentions, -np.inf)
         scores = likeness(vectors, embed_texts(spec, [query])[0])
-        combined: NDArray[Any] = scores + _MENTION * scores.std() * mentions
+        # Words such as a file's name say nothing of pixels, so a low likeness does not count against a mention.
+        mentioned = np.maximum(scores, scores.mean()) + _MENTION * scores.std() * mentions
+        combined: NDArray[Any] = np.where(mentions > 0, mentioned, scores)
         return combined
 
     def _mentions(self, words: str) -> NDArray[Any]:
-        """The share of the words that each image's text has, a rare word counting for more than a common one."""
-        total, weights = np.zeros(self._collection.size, np.float32), 1e-9
-        for word in words.lower().split()[:_MOST_WORDS]:
+        """How well each image's text matches. A rare word counts for much, and a part of the words for little."""
+        surprise, most = np.zeros(self._collection.size, np.float32), 1e-9
+        for word in filter(None, [part.strip(punctuation) for part in words.lower().split()[:_MOST_WORDS]]):
             # Words are matched by their start, but not in scripts that are written without spaces.
             start = r"(?-u:\b)" if word[0].isascii() and word[0].isalnum() else ""
             found = self._texts.str.contains(start + pl.escape_regex(word)).to_numpy()
             weight = np.log((len(found) + 2) / (np.count_nonzero(found) + 1))
-            total += weight * found
-            weights += weight
-        return total / weights
+            surprise[found] += weight
+            most += weight
+        matches: NDArray[Any] = np.sqrt(surprise) * (surprise / most) ** 2
+        return matches
 
     @cached_property
     def _texts(self) -> pl.Series:

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from tagweave.errors import InputError
 from tagweave.progress import say
@@ -38,7 +39,8 @@ def serve(
         )
         say("Open this address in a browser. Ctrl-C stops the server; every verdict is saved as it is given.")
         print(_page_address(host, listener.getsockname()[1], access.token), flush=True)
-        with suppress(KeyboardInterrupt):
+        # The server's own matrices are small. More threads would only wait for cores that a refit is using.
+        with suppress(KeyboardInterrupt), threadpool_limits(1, "blas"):
             uvicorn.Server(config).run([listener])
 
 

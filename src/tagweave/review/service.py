@@ -47,6 +47,15 @@ class Service:
     def verdicts_changed(self) -> None:
         self._wake.set()
 
+    def drop_label(self, label: str) -> None:
+        self.session.ledger.drop_label(label)
+        # In line behind a running refit, which would otherwise store the name again.
+        [problem] = self._learner.map(partial(model_jobs.forget_name, self._path), [label])
+        if problem:
+            raise problem
+        self.session.load_fit()
+        self._wake.set()
+
     def ask_model(self, job: Callable[[Path, Any], Result], argument: Any) -> Result:
         """Run one of the `model_jobs` that read the fit."""
         if self.session.fit is None:

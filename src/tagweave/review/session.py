@@ -55,6 +55,7 @@ class Session:
         self.audits = Audits(self.workspace.path / "audits", self.collection)
         self.search = Search(self.workspace, self.collection)
         self._scored: tuple[Fit | None, dict[str, int]] = None, {}
+        self.fit_names: dict[str, str] = {}  # As given to `fit --names`. They outlast a change of the sources.
         self.fit_version = ""
         self.fit_revision: int | None = None
         self._loading = threading.Lock()
@@ -69,6 +70,7 @@ class Session:
                 # A label that the model could not learn has nothing but zeros.
                 learnt: list[int] = np.flatnonzero(fit.probabilities.any(axis=0)).tolist() if fit else []
                 self._scored = fit, {fit.labels[column]: column for column in learnt} if fit else {}
+                self.fit_names = header.settings.names if header else {}
                 self.fit_version = version
                 self.fit_revision = header.verdict_revision if header and fit else None
 
@@ -77,15 +79,11 @@ class Session:
         return self._scored[0]
 
     @property
-    def fitted_labels(self) -> list[str]:
-        return self.fit.labels if self.fit else []
-
-    @property
     def labels(self) -> list[str]:
-        return sorted({*self.ledger.labels, *self.fitted_labels}, key=str.casefold)
+        return sorted({*self.ledger.labels, *self.fit_names}, key=str.casefold)
 
     def label(self, name: str) -> LabelView:
-        if name not in self.ledger.labels and name not in self.fitted_labels:
+        if name not in self.ledger.labels and name not in self.fit_names:
             name = known_spelling([name], self.labels)[name]
             if name not in self.labels:
                 raise UnknownError(f"There is no label {name!r}.")
@@ -99,7 +97,7 @@ class Session:
 
     def describe(self, name: str) -> schemas.Label:
         label = self.label(name)
-        description = self.ledger.names.get(name) or (self.fit.settings.names.get(name, "") if self.fit else "")
+        description = self.ledger.names.get(name) or self.fit_names.get(name, "")
         return schemas.Label(
             name=name,
             description="" if description == name else description,
@@ -120,10 +118,10 @@ class Session:
 
 
 def fit_version(workspace: Workspace) -> str:
-    path = workspace.path / "fit.safetensors"
-    if not path.exists():
+    try:
+        status = workspace.fit_file.stat()
+    except FileNotFoundError:
         return ""
-    status = path.stat()
     return f"{status.st_mtime_ns:x}-{status.st_ino:x}"
 
 

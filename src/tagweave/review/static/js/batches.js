@@ -2,12 +2,12 @@
 
 import { get, writesDone } from "./api.js";
 import { byId } from "./dom.js";
-import { allCards, paint, showCards } from "./grid.js";
+import { allCards, columnCount, paint, showCards } from "./grid.js";
 import { describe } from "./queues.js";
 import { currentLabel, isAudit, isSearch, on, refreshWorkspace, state } from "./state.js";
 
-const SHORT_BATCH = 21;
-const LONG_BATCH = 42;
+const SHORT_BATCH = 18;
+const LONG_BATCH = 48;
 const LONGEST_ANSWER = 500;
 const WAIT_FOR_FIT_MS = 2500;
 
@@ -25,7 +25,8 @@ function fetchImages(view, offset, limit) {
 }
 
 async function unseenImages(view) {
-  const size = !isSearch(view) && ["useful", "audit"].includes(view.queue) ? SHORT_BATCH : LONG_BATCH;
+  const short = view.label && !isSearch(view) && ["useful", "audit"].includes(view.queue);
+  const size = Math.ceil((short ? SHORT_BATCH : LONG_BATCH) / columnCount()) * columnCount();
   const found = new Map();
   for (let offset = 0, limit = 2 * size; found.size < size; offset += limit, limit = LONGEST_ANSWER) {
     const { images } = await fetchImages(view, offset, limit);
@@ -47,7 +48,7 @@ function show(images, emptyText) {
   for (const image of images) seen.add(image.sha256);
   byId("empty").textContent = emptyText;
   byId("empty").hidden = images.length > 0;
-  byId("refresh").hidden = true;
+  byId("refresh").disabled = true;
   byId("grid").ariaBusy = false;
 }
 
@@ -95,7 +96,7 @@ async function adoptFit() {
   const untouched = cards.every((card) => card.verdict === null && !card.selected && !card.saving);
   const hadNoScores = cards.every((card) => card.probability === null) && currentLabel()?.scored;
   if (followsModel(state.view) && untouched && hadNoScores && !byId("detail").open) return restartQueue();
-  byId("refresh").hidden = !followsModel(state.view);
+  byId("refresh").disabled = !followsModel(state.view);
   return updateScores();
 }
 

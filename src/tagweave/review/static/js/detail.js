@@ -13,26 +13,27 @@ let turn = 0;
 const part = (title, ...content) => element("section", {}, element("h3", {}, title), content);
 
 /** A yes and a no button. Pressing the one that is on takes the verdict back. */
-function answerButtons(id, texts, verdict, answer) {
-  return [true, false].map((value, index) => {
+function answerButtons(id, verdict, answer) {
+  return [true, false].map((value) => {
     const attributes = { id: `${id}-${value}`, class: value ? "yes" : "no", "aria-pressed": verdict === value };
-    return element("button", { ...attributes, click: () => answer(verdict === value ? null : value) }, texts[index]);
+    return element("button", { ...attributes, click: () => answer(verdict === value ? null : value) }, value ? "Yes" : "No");
   });
 }
 
 function wholeRow(id, subject, verdict, title, note) {
-  const buttons = answerButtons(id, ["Yes to all", "No to all"], verdict, (value) => judgeWhole(subject, value));
+  const buttons = answerButtons(id, verdict, (value) => judgeWhole(subject, value));
   const words = element("span", { class: "grow" }, title, element("small", { class: "quiet" }, note));
   return element("li", { class: "row" }, words, state.view.label && buttons);
 }
 
-function pagesPart({ pages, page_count }) {
-  const hosts = [...new Set(pages.map((page) => page.host).filter(Boolean))];
+function pagesPart({ pages, page_count, hosts }) {
   const rows = pages.map(({ address, title, images, verdict, is_folder }, index) => {
-    const note = [is_folder ? "Folder" : "Page", title && address, counted(images, "image")].filter(Boolean).join(" · ");
+    const note = [`Whole ${is_folder ? "folder" : "page"}, ${counted(images, "image")}`, title && address].filter(Boolean).join(" · ");
     return wholeRow(`page-${index}`, { page: address }, verdict, title || address, note);
   });
-  rows.push(...hosts.map((host, index) => wholeRow(`host-${index}`, { host }, null, host, "Host, with its subdomains")));
+  hosts.forEach(({ host, verdict, pages: count }, index) => {
+    rows.push(wholeRow(`host-${index}`, { host }, verdict, host, `Whole host, ${counted(count, "page")}`));
+  });
   return part(`Shown on ${counted(page_count, "page")}`, element("ul", { class: "rows" }, rows));
 }
 
@@ -48,11 +49,11 @@ function pictureColumn(card, image, showScores) {
       "div",
       { class: "row" },
       element("strong", { class: "grow" }, verdictLine.join(": ")),
-      label && answerButtons("image", ["Yes", "No"], card.verdict, (value) => judgeCard(card, value)),
+      label && answerButtons("image", card.verdict, (value) => judgeCard(card, value)),
       element("button", { id: "similar", click: similar }, "Similar images ", element("kbd", {}, "S")),
     ),
     showScores && part("Tags", element("p", { class: "row" }, tags.length ? tags : "None")),
-    part(`${image.width} × ${image.height} pixels, at`, image.addresses.map((address) => element("p", {}, address))),
+    part(`Address · ${image.width} × ${image.height} pixels`, image.addresses.map((address) => element("p", {}, address))),
   ];
 }
 

@@ -4,7 +4,9 @@ import { thumbnail } from "./api.js";
 import { byId, element, percent } from "./dom.js";
 import { announce, currentLabel, isAudit, on, state } from "./state.js";
 
-/** Images as the API lists them, each with its `node`, and `selected` and `saving` once touched. */
+const MOSTLY_VISIBLE = 0.75;
+
+/** Images as the API lists them, each with its `node`, and later `inView`, `selected` and `saving`. */
 let cards = [];
 let cursor = 0;
 let previewThreshold = null;
@@ -13,12 +15,33 @@ export const allCards = () => cards;
 export const currentCard = () => cards[cursor];
 export const selectedCards = () => cards.filter((card) => card.selected);
 export const unansweredCards = () => cards.filter((card) => card.verdict === null && !card.saving);
+export const columnCount = () => getComputedStyle(byId("grid")).gridTemplateColumns.split(" ").length;
+
+/** Whether the picture has loaded and been on screen. */
+export const wasSeen = (card) => card.inView && card.node.querySelector("img").naturalWidth > 0;
+
+let watcher;
+
+function watchCards() {
+  const notice = (entries) => {
+    for (const entry of entries.filter((each) => each.intersectionRatio >= MOSTLY_VISIBLE)) {
+      const card = cards.find((each) => each.node.contains(entry.target));
+      if (card) card.inView = true;
+    }
+    announce("cards");
+  };
+  watcher?.disconnect();
+  const rootMargin = `0px 0px -${byId("actions").offsetHeight}px 0px`;
+  watcher = new IntersectionObserver(notice, { rootMargin, threshold: MOSTLY_VISIBLE });
+  for (const card of cards) watcher.observe(card.node.firstChild);
+}
 
 function build(card) {
   const button = (kind, title, symbol, click) =>
     element("button", { class: kind, title, "aria-label": title, tabindex: -1, click }, symbol);
   const answer = (value) => () => announce("answer", { card, value: card.verdict === value ? null : value });
   const picture = element("img", { src: thumbnail(card.sha256), alt: "", draggable: "false", decoding: "async" });
+  picture.addEventListener("load", () => announce("cards"));
   picture.addEventListener("error", () => (picture.alt = "Cannot be shown. Was its source moved or changed?"));
   const frame = { class: "frame", title: card.address, click: (event) => pick(card, event.shiftKey) };
   return element(
@@ -64,6 +87,7 @@ export function showCards(images) {
   cursor = 0;
   paint();
   scrollTo(0, 0);
+  watchCards();
   if (hadFocus) cards[0]?.node.focus({ preventScroll: true });
 }
 
@@ -77,8 +101,7 @@ export function moveTo(index, focus = true) {
 }
 
 export function move(across, down = 0, extend = false) {
-  const columns = getComputedStyle(byId("grid")).gridTemplateColumns.split(" ").length;
-  const target = cursor + across + down * columns;
+  const target = cursor + across + down * columnCount();
   if (extend && cards[target]) selectRange(cursor, target);
   moveTo(target);
 }

@@ -12,7 +12,10 @@ import { judgeCard, judgeChosen, undo } from "./verdicts.js";
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 const inDetail = () => byId("detail").open;
 const press = (id) => () => byId(id).click();
-const focus = (id) => () => byId(id).focus();
+const focus = (id) => () => {
+  byId(id).focus();
+  byId(id).select();
+};
 const answer = (value) => () => (inDetail() ? judgeCard(currentCard(), value) : judgeChosen(value));
 
 function arrow(key, event) {
@@ -33,7 +36,7 @@ const SHORTCUTS = [
   { keys: ["y"], does: "Yes, for the selection or the current image", run: answer(true), inDetail: true },
   { keys: ["n"], does: "No, likewise", run: answer(false), inDetail: true },
   { keys: ["x"], does: "Clear the verdict", run: answer(null), inDetail: true },
-  { keys: ["r"], does: "No for the rest: all without a verdict, except the selected", run: press("rest-no") },
+  { keys: ["r"], does: "No for the rest: all that you have seen and neither answered nor selected", run: press("rest-no") },
   { keys: ["u"], does: "Undo (Ctrl+Z too)", run: undo, inDetail: true },
   { keys: [" "], shown: ["Space"], does: "Select the current image", run: () => pick(currentCard()) },
   { keys: ["a"], does: "Select all, or none", run: press("select-all") },
@@ -62,7 +65,7 @@ function belongsToControl(key, target) {
 
 function onKey(event) {
   let key = event.key.toLowerCase();
-  if (key === "escape" && event.target.matches("input")) return (currentCard()?.node ?? document.body).focus();
+  if (key === "escape" && event.target.matches("input")) return currentCard() ? currentCard().node.focus() : event.target.blur();
   if (byId("help").open || belongsToControl(key, event.target)) return undefined;
   // AltGr and Option type brackets on many layouts, so only letters and digits leave Alt to the browser.
   const command = (event.ctrlKey && !event.altKey) || event.metaKey;

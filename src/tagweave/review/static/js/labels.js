@@ -4,21 +4,22 @@ import { send } from "./api.js";
 import { byId, counted, element } from "./dom.js";
 import { currentLabel, go, on, refreshWorkspace, state } from "./state.js";
 
-const buttons = new Map();
+let buttons = new Map();
 
-function buttonFor(name) {
-  if (!buttons.has(name)) {
-    const parts = [element("span", { class: "name" }, name), element("small")];
-    buttons.set(name, element("button", { title: name, click: () => go({ label: name }) }, parts));
-    byId("labels").append(element("li", {}, buttons.get(name)));
-  }
-  return buttons.get(name);
+/** The buttons are made again only when the names change, so that one with the focus keeps it. */
+function listNames(names) {
+  if (JSON.stringify(names) === JSON.stringify([...buttons.keys()])) return;
+  const parts = (name) => [element("span", { class: "name" }, name), element("small")];
+  const button = (name) => element("button", { title: name, click: () => go({ label: name }) }, parts(name));
+  buttons = new Map(names.map((name) => [name, button(name)]));
+  byId("labels").replaceChildren(...[...buttons.values()].map((each) => element("li", {}, each)));
 }
 
 function render() {
   const { labels, images, pages, name } = state.workspace;
+  listNames(labels.map((label) => label.name));
   for (const label of labels) {
-    const button = buttonFor(label.name);
+    const button = buttons.get(label.name);
     button.setAttribute("aria-current", label.name === state.view.label);
     button.lastChild.textContent = `${label.yes} ✓  ${label.no} ✕`;
   }
@@ -28,6 +29,7 @@ function render() {
   byId("subtitle").textContent = label
     ? [label.description, `${label.yes} yes and ${label.no} no so far`].filter(Boolean).join(" · ")
     : "Type a name under “New label”, such as dog or screenshot. Then answer yes or no, and tagweave learns the rest.";
+  byId("delete-label").hidden = !label;
   document.title = label ? `${label.name} · tagweave` : "tagweave review";
 }
 
@@ -43,6 +45,14 @@ async function addLabel(event) {
   go({ ...state.view, label: label.name, queue: "useful", ...(state.view.label && { words: null, like: null }) });
 }
 
+async function deleteLabel() {
+  const { label } = state.view;
+  if (!confirm(`Delete “${label}” and the verdicts given on it here? This cannot be undone. Imported verdicts stay.`)) return;
+  await send("DELETE", `labels?${new URLSearchParams({ label })}`);
+  await refreshWorkspace();
+  go({ label: null });
+}
+
 export function stepLabel(step) {
   const names = [...buttons.keys()];
   if (names.length) go({ label: names.at((names.indexOf(state.view.label) + step) % names.length) });
@@ -53,4 +63,5 @@ export function startLabels() {
   on("view", render);
   on("view", () => buttons.get(state.view.label)?.scrollIntoView({ block: "nearest", inline: "nearest" }));
   byId("new-label").addEventListener("submit", addLabel);
+  byId("delete-label").addEventListener("click", deleteLabel);
 }

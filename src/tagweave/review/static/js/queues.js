@@ -6,7 +6,7 @@ import { currentLabel, go, isSearch, on, state } from "./state.js";
 export const QUEUES = {
   useful: {
     title: "Most useful",
-    hint: "Your answers on these teach the model most. Mark the yeses, then choose “Rest are no”.",
+    hint: "These teach the model most. Mark the yeses, then choose “Rest are no”.",
     empty: "Every image has a verdict for this label.",
   },
   top: {
@@ -21,7 +21,7 @@ export const QUEUES = {
   },
   audit: {
     title: "Audit",
-    hint: "A random sample, scores hidden. Answer every image. It measures precision and recall, and never trains the model.",
+    hint: "A random sample that measures the model and never trains it. Answer every image.",
     empty: "Every image has been audited or has a verdict.",
   },
   yes: { title: "Your yeses", hint: "Images that you said yes to.", empty: "No yes so far." },
@@ -33,8 +33,11 @@ export function describe(view) {
   if (view.words) return { hint: `Best matches for “${view.words}”.`, empty };
   if (view.like) return { hint: "Images that look like the first one.", empty };
   if (!view.label) return { hint: "A sample of this workspace.", empty: "No images yet. Run tagweave add first." };
-  if (view.queue === "useful" && !currentLabel().scored) {
-    return { ...QUEUES.useful, hint: "No scores yet. Mark a few yeses and noes here, or search for examples." };
+  if (view.queue === "useful" && !currentLabel()?.scored) {
+    const hint = state.workspace.fit.learning
+      ? "Scoring the images. You can start answering meanwhile."
+      : "No scores yet. Mark a few yeses here, or search for examples.";
+    return { ...QUEUES.useful, hint };
   }
   return QUEUES[view.queue] ?? QUEUES.useful;
 }

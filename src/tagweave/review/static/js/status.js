@@ -10,7 +10,9 @@ let fitProblem = null;
 
 export function showProblem(message) {
   byId("problem").firstChild.textContent = message;
-  byId("problem").hidden = !message;
+  // Shown afresh, so that it lies above an open dialog.
+  byId("problem").togglePopover(false);
+  byId("problem").togglePopover(Boolean(message));
 }
 
 function showStatus(kind, text) {

@@ -3,7 +3,9 @@
 import { send, writesDone } from "./api.js";
 import { isLoading, nextBatch } from "./batches.js";
 import { byId, counted } from "./dom.js";
-import { allCards, currentCard, move, moveTo, paint, selectAll, selectedCards, unansweredCards } from "./grid.js";
+import {
+  allCards, currentCard, move, moveTo, paint, selectAll, selectedCards, unansweredCards, wasSeen,
+} from "./grid.js";
 import { announce, go, isAudit, on, refreshWorkspace, state } from "./state.js";
 
 /** What can be undone, latest last: the server's actions, and how to put the screen back. */
@@ -74,7 +76,16 @@ export async function judgeWhole(subject, value) {
   await refreshWorkspace();
 }
 
-const rest = () => unansweredCards().filter((card) => !card.selected);
+// Never an image that the user has not had the chance to look at.
+const rest = () => unansweredCards().filter((card) => !card.selected && wasSeen(card));
+
+function judgeRest() {
+  const saved = judge(rest(), false);
+  const unseen = unansweredCards().find((card) => !wasSeen(card));
+  unseen?.node.scrollIntoView({ block: "start" });
+  moveTo(allCards().indexOf(unseen));
+  return saved;
+}
 
 export async function undo() {
   await writesDone();
@@ -99,8 +110,8 @@ function renderBar() {
   byId("say-yes").firstChild.textContent = `Yes${suffix}`;
   byId("say-no").firstChild.textContent = `No${suffix}`;
   byId("select-all").firstChild.textContent = selected ? "Select none " : "Select all ";
-  byId("rest-no").firstChild.textContent = `Rest are no (${rest().length})`;
   const canAnswer = Boolean(state.view.label) && allCards().length > 0;
+  byId("rest-no").firstChild.textContent = `Rest are no (${canAnswer ? rest().length : 0})`;
   for (const id of ["say-yes", "say-no", "select-all"]) byId(id).disabled = !canAnswer;
   byId("rest-no").disabled = !canAnswer || !rest().length;
   byId("undo").disabled = !done.length;
@@ -111,7 +122,7 @@ export function startVerdicts() {
   on("answer", ({ card, value }) => judgeCard(card, value));
   byId("say-yes").addEventListener("click", () => judgeChosen(true));
   byId("say-no").addEventListener("click", () => judgeChosen(false));
-  byId("rest-no").addEventListener("click", () => judge(rest(), false));
+  byId("rest-no").addEventListener("click", judgeRest);
   byId("select-all").addEventListener("click", () => selectAll());
   byId("undo").addEventListener("click", undo);
   addEventListener("beforeunload", (event) => unsaved && event.preventDefault());

@@ -1,0 +1,252 @@
+"""The HTTP API on a real workspace with real refits. The tests share a server, and each has its own label."""
+
+import io
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import polars as pl
+import pytest
+from builders import picture, write_tree
+from PIL import Image
+from starlette.testclient import TestClient
+
+from tagweave import Project
+from tagweave.review.app import LARGEST_REQUEST, create_app
+from tagweave.review.guards import Access
+from tagweave.review.service import Service
+from tagweave.steps.truth import read_truth
+from tagweave.workspace.store import Workspace
+
+RED = [f"https://warm.example/{page}-{place}.jpg" for place in range(10) for page in range(3)]
+BLUE = [f"https://cool.example/{page}-{place}.jpg" for place in range(10) for page in range(3, 9)]
+
+
+class Api:
+    def __init__(self, client, path):
+        self.client, self.path = client, path
+
+    def call(self, method, route, **options):
+        response = self.client.request(method, f"/api/{route}", **options)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def get(self, route, **params):
+        return self.call("GET", route, params=params)
+
+    def addresses(self, route, **params):
+        return [image["address"] for image in self.get(route, **params)["images"]]
+
+    def say(self, label, answers, audit=False):
+        verdicts = [{"image": image, "label": label, "value": value} for image, value in answers.items()]
+        return self.call("POST", "verdicts", json={"verdicts": verdicts, "audit": audit})
+
+    def said(self, label):
+        return {verdict["address"]: verdict["value"] for verdict in self.get("verdicts", label=label)}
+
+    def settled(self, until=lambda state: True):
+        for _ in range(3000):
+            if not (state := self.get("state"))["fit"]["learning"] and until(state):
+                assert state["fit"]["problem"] is None
+                return state
+            time.sleep(0.05)
+        raise AssertionError(state)
+
+    def teach(self, label):
+        self.say(label, {image: image in RED for image in [*RED[:6], *BLUE[:12]]})
+        self.settled()
+
+    def stored(self, label, scope="training"):
+        truth = read_truth(Workspace(self.path), scope)
+        return truth.y[:, truth.labels.index(label)]
+
+
+@contextmanager
+def opened(path):
+    with Service(path) as service, TestClient(create_app(service, Access()), "http://localhost") as client:
+        yield Api(client, path)
+
+
+@pytest.fixture(scope="module")
+def api(copy_workspace):
+    with opened(copy_workspace()) as api:
+        yield api
+
+
+def test_verdicts_teach_the_model_and_leave_the_queues(api):
+    api.teach("class 1")
+    assert set(api.addresses("queue", label="class 1", queue="top", limit=24)) == set(RED[6:])
+    useful = api.addresses("queue", label="CLASS 1", limit=500)
+    assert sorted(useful) == sorted([*RED[6:], *BLUE[12:], "https://cool.example/odd.svg"])
+    assert api.addresses("queue", label="class 1", offset=3, limit=4) == useful[3:7]
+    assert set(api.addresses("queue", label="class 1", queue="yes")) == set(RED[:6])
+    assert set(api.addresses("scores", label="class 1", limit=30)) == set(RED)
+    assert api.addresses("scores", label="class 1", image=[BLUE[5], RED[1]]) == [BLUE[5], RED[1]]
+
+
+def test_a_slip_comes_first_among_the_likely_wrong(api):
+    api.say("class 2", {image: image in RED for image in [*RED[:20], *BLUE[:30]]} | {BLUE[0]: True})
+    api.settled()
+    assert api.addresses("queue", label="class 2", queue="suspect")[0] == BLUE[0]
+
+
+def test_undo_brings_back_what_was_overruled(api):
+    api.say("class 3", {RED[0]: True})
+    second = api.say("Class 3", {RED[0]: False, RED[1]: True})
+    assert api.said("class 3") == {RED[0]: False, RED[1]: True}
+    api.call("POST", "undo", json=second)
+    assert api.said("class 3") == {RED[0]: True}
+    assert api.client.post("/api/undo", json=second).status_code == 404
+    api.say("class 3", {RED[0]: None})
+    assert api.said("class 3") == {}
+    assert np.isnan(api.stored("class 3")).all()
+
+
+def test_eight_clients_lose_no_verdict(api):
+    def client(number):
+        for image in [*RED, *BLUE][number::8]:
+            api.say("class 4", {image: image in RED})
+
+    with ThreadPoolExecutor(8) as clients:
+        list(clients.map(client, range(8)))
+    assert api.said("class 4") == {image: image in RED for image in [*RED, *BLUE]}
+    assert [(api.stored("class 4") == value).sum() for value in (1, 0)] == [30, 60]
+
+
+def test_the_audit_measures_and_never_trains(api):
+    api.teach("class 5")
+    version, asked = api.settled()["fit"]["version"], api.addresses("queue", label="class 5", queue="audit", limit=500)
+    assert len(asked) == 91 - 18
+    api.say("class 5", {image: image in RED for image in asked[:12]}, audit=True)
+    with opened(api.path) as restarted:
+        assert restarted.addresses("queue", label="class 5", queue="audit", limit=500) == asked[12:]
+    api.say("class 5", {image: image in RED for image in asked[12:]}, audit=True)
+    api.say("class 5", {asked[0]: asked[0] in RED})  # A correction from outside the audit stays in it.
+    assert api.settled()["fit"]["version"] == version
+    assert (~np.isnan(api.stored("class 5"))).sum() == 18
+    audit = api.get("threshold", label="class 5", at=0)["audit"]
+    assert (audit["answered"], audit["waiting"], audit["recall"]["value"]) == (73, 0, 1)
+    assert audit["precision"]["value"] == pytest.approx(24 / 73)
+
+
+def test_export_uses_the_chosen_threshold(api, tmp_path):
+    api.teach("class 6")
+    scores = [image["probability"] for image in api.get("queue", label="class 6", queue="top")["images"]]
+    api.call("PUT", "threshold", json={"label": "class 6", "threshold": scores[4]})
+    report = api.get("threshold", label="class 6")
+    Project(api.path, verbose=False).export(tmp_path / "tags.parquet")
+    exported = pl.read_parquet(tmp_path / "tags.parquet")["tags"].list.contains("class 6").sum()
+    assert (report["chosen"], report["tagged"], exported, sum(report["histogram"])) == (True, 6 + 5, 6 + 5, 91)
+    api.call("PUT", "threshold", json={"label": "class 6", "threshold": None})
+    assert not api.get("threshold", label="class 6")["chosen"]
+
+
+def test_one_action_labels_a_host_or_a_page(api):
+    verdicts = [{"host": "Warm.example", "value": True}, {"page": "https://cool.example/4.html", "value": False}]
+    api.call("POST", "verdicts", json={"verdicts": [verdict | {"label": "class 7"} for verdict in verdicts]})
+    api.settled()
+    assert set(api.addresses("scores", label="class 7", limit=30)) == set(RED)
+    [image] = api.get("scores", label="class 7", image="https://warm.example/1-0.jpg")["images"]
+    details = api.get(f"images/{image['sha256']}", label="class 7")
+    [page] = details["pages"]
+    assert (page["title"], page["images"], page["verdict"]) == ("Page 1", 10, True)
+    assert [other["title"] for other in page["linked_from"] + page["links_to"]] == ["Page 0", "Page 2"]
+    assert details["hosts"] == [{"host": "warm.example", "pages": 3, "verdict": True}]
+    assert "ember" in details["text"]
+    assert sum(api.get(f"images/{image['sha256']}/reasons", label="class 7")["effects"].values()) > 0
+
+
+def test_search_by_words_and_by_likeness(api):
+    assert api.addresses("search", words="QUIRK (")[0] == "https://cool.example/odd.svg"
+    assert api.addresses("search", like=RED[0])[0] == RED[0]
+    vectors = Workspace(api.path).vectors.matrix().astype(float)
+    by_id = api.addresses("images", limit=500)
+    nearest = np.argsort(-vectors @ vectors[by_id.index(RED[0])])[:5]
+    assert api.addresses("search", like=RED[0], limit=5) == [by_id[image] for image in nearest]
+
+
+def test_an_uploaded_image_gets_tags(api, red_picture):
+    api.teach("class 8")
+
+    def probability(data, text):
+        answer = api.call("POST", "tag", files={"image": data}, data={"text": text})
+        assert answer["tags"] == [score["label"] for score in answer["scores"] if score["tagged"]]
+        return next(score["probability"] for score in answer["scores"] if score["label"] == "class 8")
+
+    assert probability(red_picture, "ember") > probability(red_picture, "glacier")
+    for data in b"<html>", red_picture[:100]:
+        response = api.client.post("/api/tag", files={"image": data})
+        assert response.status_code == 422
+        assert "image" in response.json()["detail"]
+
+
+def test_an_svg_is_served_as_a_jpeg(api):
+    [image] = api.get("search", like="https://cool.example/odd.svg", limit=1)["images"]
+    response = api.client.get(f"/api/images/{image['sha256']}/thumbnail")
+    thumbnail = Image.open(io.BytesIO(response.content))
+    assert (response.headers["Content-Type"], thumbnail.format) == ("image/jpeg", "JPEG")
+    assert thumbnail.getpixel((9, 9)) == pytest.approx((0, 255, 0), abs=3)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "status", "cause"),
+    [
+        ({"image": "nowhere.jpg"}, 404, "nowhere.jpg"),
+        ({"page": "https://warm.example/99.html"}, 404, "99.html"),
+        ({"host": "tepid.example"}, 404, "tepid.example"),
+        ({"image": RED[1], "host": "warm.example"}, 422, "exactly one"),
+        ({"image": RED[1], "value": "perhaps"}, 422, "value"),
+        ({"image": RED[1], "label": " "}, 422, "label"),
+        ({"image": RED[1], "label": "a|b"}, 400, "separates tags"),
+    ],
+)
+def test_one_wrong_verdict_stores_none(api, wrong, status, cause):
+    good = {"label": "refused", "value": True}
+    response = api.client.post("/api/verdicts", json={"verdicts": [good | {"image": RED[0]}, good | wrong]})
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
+    assert "refused" not in Workspace(api.path).verdicts.labels()
+
+
+def test_requests_beyond_the_limits_are_refused(api):
+    json = {"Content-Type": "application/json"}
+    assert api.client.post("/api/verdicts", content=b" " * (LARGEST_REQUEST + 1), headers=json).status_code == 413
+    assert api.client.post("/api/verdicts", content=b"[" * 100_000, headers=json).status_code in (400, 422)
+    lone_surrogate = b'{"verdicts": [{"label": "a", "value": true, "image": "\\ud800"}]}'
+    assert api.client.post("/api/verdicts", content=lone_surrogate, headers=json).status_code == 422
+    assert api.client.post("/api/tag", files={"image": bytes(LARGEST_REQUEST + 1)}).status_code != 413
+    assert api.client.get("/api/images", params={"limit": 501}).status_code == 422
+    assert api.client.get("/api/queue", params={"label": "nothing"}).status_code == 404
+
+
+def test_every_route_is_documented(api):
+    paths = api.client.get("/openapi.json").json()["paths"]
+    assert {"/api/scores", "/api/verdicts", "/api/tag"} <= set(paths)
+    assert all(operation["description"] for methods in paths.values() for operation in methods.values())
+
+
+def test_it_follows_the_command_line_and_labels_can_be_deleted(copy_workspace, tmp_path):
+    project = Project(copy_workspace(), verbose=False)
+    with opened(project.path) as api:
+        assert api.settled()["labels"] == []
+        api.say("class 1", {BLUE[0]: False})
+        assert not api.settled()["labels"][0]["scored"]  # Noes alone teach nothing, and are no error.
+        api.call("POST", "labels", json={"name": "embr"})
+        project.fit("glacier")
+        project.add(write_tree(tmp_path / "more", {"new.jpg": picture(1)}))
+        state = api.settled(lambda state: state["images"] == 92)
+        assert {label["name"]: label["scored"] for label in state["labels"]} == {
+            "class 1": False,
+            "embr": True,
+            "glacier": True,
+        }
+        assert api.said("class 1") == {BLUE[0]: False}
+        api.call("DELETE", "labels", params={"label": "embr"})
+        assert [label["name"] for label in api.settled()["labels"]] == ["class 1", "glacier"]
+        assert Workspace(project.path).load_fit().labels == ["glacier", "class 1"]
+
+        (tmp_path / "more" / "new.jpg").write_bytes(picture(2))
+        [new] = [image for image in api.get("images", limit=500)["images"] if image["address"].endswith("new.jpg")]
+        response = api.client.get(f"/api/images/{new['sha256']}/thumbnail")
+        assert (response.status_code, response.json()["detail"].split(":")[0]) == (422, "source changed")
