@@ -12,7 +12,7 @@ from tagweave.errors import InputError
 from tagweave.features.graph import duplicate_sets
 from tagweave.learning.folds import assign_folds, page_groups
 from tagweave.progress import shown, task
-from tagweave.steps.fitting import Fitter
+from tagweave.steps.fitting import Fitter, few
 from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import Truth, truth_from_file
 from tagweave.workspace.catalog import Catalog
@@ -22,7 +22,6 @@ from tagweave.workspace.store import Workspace
 Array = NDArray[Any]
 
 _FOLDS = 5
-_LABELS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def against_file(workspace: Workspace, training: Truth, fit: Fit, path: Path, pa
     spelt = list(known_spelling(given.labels, fit.labels).values())
     shared = [label for label in fit.labels if label in spelt]
     if not shared:
-        raise InputError(f"{path}: none of its labels ({_few(spelt)}) is one of the fit's ({_few(fit.labels)}).")
+        raise InputError(f"{path}: none of its labels ({few(spelt)}) is one of the fit's ({few(fit.labels)}).")
     nodes, y = _labelled(given)
     same = copy_sets(catalog)
     trained = _labelled(training)[0]
@@ -198,10 +197,5 @@ def _without(truth: Truth, nodes: Array) -> Truth:
     return replace(truth, y=y, page_y=page_y, queued=None if truth.queued is None else truth.queued & ~np.isnan(y))
 
 
-def _few(labels: list[str]) -> str:
-    rest = f" and {len(labels) - _LABELS_NAMED:,} more" if len(labels) > _LABELS_NAMED else ""
-    return ", ".join(labels[:_LABELS_NAMED]) + rest
-
-
 def _listed(title: str, labels: list[str]) -> list[str]:
-    return [f"{title}: {_few(labels)}."] if labels else []
+    return [f"{title}: {few(labels)}."] if labels else []

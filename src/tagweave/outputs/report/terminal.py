@@ -24,7 +24,7 @@ def evaluation_text(result: Mapping[str, Any]) -> str:
         _table(
             [
                 ["Overall", "Value (95% interval)"],
-                *([title, _with_interval(overall, name, 3)] for name, title, _ in OVERALL),
+                *([title, _with_interval(overall, name, 3)] for name, title, _ in OVERALL if overall[name] is not None),
             ]
         ),
     ]
