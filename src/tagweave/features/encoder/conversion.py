@@ -4,26 +4,36 @@ import logging
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 import transformers
 
 from tagweave.errors import InputError
+from tagweave.features.encoder.calibration import calibration_pixels
 from tagweave.features.encoder.framing import read_framing
 from tagweave.features.encoder.network import build_network
+from tagweave.features.encoder.quantisation import quantise
 from tagweave.features.encoder.silent_openvino import openvino
 from tagweave.features.encoder.spec import EncoderSpec
 
 
-def convert(spec: EncoderSpec, target: Path) -> None:
-    """Write the model to `target`, with its weights beside it. The batch size is left open."""
+@torch.no_grad()
+def convert(spec: EncoderSpec, weight_bits: int | None, model_file: Path, example_file: Path) -> None:
+    """Write the model, with its batch size left open, and some pictures with the vectors that they should get."""
     transformers.logging.set_verbosity(logging.ERROR)  # Tracing touches properties that log.
     network = build_network(spec)
-    width, height = read_framing(spec.checkpoint()).size
-    example = torch.zeros((2, height, width, 3), dtype=torch.uint8)
+    pixels = torch.from_numpy(calibration_pixels(read_framing(spec.checkpoint())))
+    example = pixels[:2]
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns of each shape that it fixes.
-            traced = torch.jit.trace(network, example, check_trace=False)  # type: ignore[no-untyped-call]
-            model = openvino.convert_model(traced, example_input=example, input=[-1, height, width, 3])
-    except Exception as error:
+        np.savez(example_file, pixels=example.numpy(), views=network(example).numpy())
+    except (TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise InputError(f"Cannot run {spec.name} as an image encoder: {str(error).strip().splitlines()[0]}") from error
-    openvino.save_model(model, target, compress_to_fp16=False)
+    if weight_bits:
+        quantise(network, pixels, weight_bits)
+    with warnings.catch_warnings(action="ignore"):  # Tracing warns of each shape that it fixes.
+        traced = torch.jit.trace(network, example, check_trace=False)  # type: ignore[no-untyped-call]
+        try:
+            model = openvino.convert_model(traced, example_input=example, input=[-1, *example.shape[1:]])
+        except Exception as error:  # OpenVINO's conversion errors share no narrower class.
+            raise InputError(f"OpenVINO cannot convert the encoder {spec.name}. Choose another.") from error
+    openvino.save_model(model, model_file, compress_to_fp16=False)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tagweave.errors import InputError
+from tagweave.features.encoder.merging import FAST_MERGES
 from tagweave.features.encoder.siglip import SiglipViews
 from tagweave.features.encoder.spec import EncoderSpec
 
@@ -52,7 +53,8 @@ def build_network(spec: EncoderSpec) -> Network:
     # A classifier's checkpoint has no pooler. transformers makes a random one, which must not be used.
     if needed := sorted(name for name in missing if not name.startswith("pooler.")):
         raise InputError(f"The encoder {spec.name} lacks the weights {needed[0]}.")
-    views = SiglipViews(backbone) if spec.has_text else _PooledView(backbone, has_pooler=not missing)
+    merges = FAST_MERGES if spec.mode == "fast" else {}
+    views = SiglipViews(backbone, merges) if spec.has_text else _PooledView(backbone, has_pooler=not missing)
     return Network(views, checkpoint.preprocessor()).eval().requires_grad_(False)
 
 

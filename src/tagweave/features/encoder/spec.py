@@ -13,7 +13,11 @@ from tagweave.features.encoder.hub import hub_checkpoint
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 
-# A mode's vectors never change. A better recipe gets a new name.
+_BASE_VISION = {"hidden_size": 768, "num_hidden_layers": 12, "image_size": 224, "patch_size": 16}
+_SIGLIP2_VOCABULARY = 256_000
+
+# full: float32. half: 16-bit floats where the device has them. fast: merged tokens, and int8 on x86.
+# A mode's vectors must never change: a better recipe needs a new name.
 Mode = Literal["full", "half", "fast"]
 
 
@@ -77,11 +81,19 @@ def resolve_encoder(name: str = DEFAULT_ENCODER, full_precision: bool = False) -
         revision = checkpoint.folder.name
     read_framing(checkpoint)  # Refuses a model that takes no pictures before any work is done.
     weights = Weights(checkpoint)
-    mode: Mode = "full" if full_precision else "half"
+    mode: Mode = "full" if full_precision else "fast" if _is_siglip2_base(checkpoint) else "half"
     if not checkpoint.has_text:
         return EncoderSpec(name, revision, mode, has_text=False)
     scale, bias = weights.get("logit_scale").item(), weights.get("logit_bias").item()
     return EncoderSpec(name, revision, mode, has_text=True, logit_scale=math.exp(scale), logit_bias=bias)
+
+
+def _is_siglip2_base(checkpoint: Checkpoint) -> bool:
+    """Whether this is the default model, or a copy or fine-tune of it. The fast mode was measured on no other."""
+    config = checkpoint.settings()
+    vision, text = config.get("vision_config", {}), config.get("text_config", {})
+    is_base = all(vision.get(name, size) == size for name, size in _BASE_VISION.items())
+    return checkpoint.has_text and is_base and text.get("vocab_size") == _SIGLIP2_VOCABULARY
 
 
 def _complete(checkpoint: Checkpoint, name: str) -> Checkpoint:
