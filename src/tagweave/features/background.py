@@ -5,17 +5,21 @@ The list is fixed, so one name is enough and a new name moves no other. Changing
 
 _BY_THEME = {
     "people": "man, woman, child, baby, crowd, face, hand, legs, hair, athlete, worker, musician, soldier, family",
-    "animals": "animal, pet, livestock, fish, insect, reptile, monkey, deer, rabbit, duck, lion, fur, feathers",
+    "animals": "animal, pet, livestock, fish, insect, reptile, monkey, deer, rabbit, duck, lion, "
+    "goat, pig, frog, turtle, squirrel, fur, feathers",
     "plants": "tree, grass, flowers, leaves, bush, forest, crops, mushroom",
     "land": "sky, clouds, sunset, night, mountain, sea, river, beach, snow, desert, rocks, field, dirt, fire, stars",
     "town": "street, road, pavement, building, house, tower, bridge, fence, pole, roof, church, ruins, shop, park, "
     "station, airport, harbour, stadium, factory, farm, statue",
     "rooms": "wall, floor, ceiling, window, door, stairs, kitchen, bathroom, bedroom, living room, office, "
     "restaurant, classroom, stage, curtain, shelf, cupboard, desk, carpet, lamp, mirror, pillow, tiles",
-    "vehicles": "vehicle, wheel, tractor, ship, helicopter, rocket, railway track, engine",
-    "food": "food, plate, bread, meat, salad, fruit, vegetables, soup, rice, cheese, dessert, drink, pan",
+    "vehicles": "vehicle, wheel, tractor, ship, helicopter, rocket, railway track, engine, trolley, scooter",
+    "food": "food, plate, bread, meat, salad, fruit, vegetables, soup, rice, cheese, dessert, drink, pan, "
+    "lemon, tomato, egg, biscuit",
     "things": "shirt, jacket, dress, shoes, hat, glasses, jewellery, bag, box, basket, toy, tool, machine, cables, "
     "electronics, camera, musical instrument, flag, paper, towel, coins, candle, medicine, sports equipment",
+    "small things": "ladder, bucket, hammer, key, pen, wallet, helmet, balloon, barrel, broom, kettle, jar, can, tray, "
+    "stool, radio, printer, headphones, guitar, doll, tent, rope, net, belt, scarf, sock, comb, fan, bin",
     "surfaces": "wood, metal, plastic, fabric, glass, bricks, shadow, blur, pattern, plain background",
     "graphics": "logo, icon, button, arrow, banner, advertisement, text, handwriting, document, screenshot, web page, "
     "dialog box, chart, diagram, table of numbers, map, formula, poster, book cover, cartoon, drawing, painting, "

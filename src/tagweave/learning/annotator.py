@@ -1,22 +1,31 @@
 """The default model, from arrays to probabilities: names, the web graph, the second stage, then calibration."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from tagweave.learning.calibration import probability
-from tagweave.learning.design import Design, choose_design
+from tagweave.learning.answers import Answers
+from tagweave.learning.design import Design
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.naming import Naming, read_names, suggested_prevalence, weigh_names
-from tagweave.learning.scorer import Calibration, Scorer, finish, linked_names, solver_prior
+from tagweave.learning.probabilities import Calibration
+from tagweave.learning.relevance import choose_design, links_join_like_images
+from tagweave.learning.scorer import Correction, Scorer, finish, linked_names
 from tagweave.learning.twostage.stacking import SecondStage
-from tagweave.learning.validation import Answers, fit_calibration, validate
+from tagweave.learning.validation import fit_calibration, validate
 from tagweave.learning.webgraph.arrays import Array
+from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.fitting import fit_web_graph
 from tagweave.learning.webgraph.model import GraphFit
 from tagweave.learning.webgraph.verdicts import Verdicts
 
-_SAME_SLOPE = 0.25  # A warm start keeps the names' weights until one of them has moved by this share of the largest.
+_MARGIN_PER_LOG_ODDS = 0.3  # The solver's scores are margins: -1 is no and 1 is yes.
+_TRUST_IN_AN_OFFSET = 0.4
+_SHARE_THAT_LEADS = 0.8  # Of the labels. If their names are trusted, the labels are about what pictures show.
+_EXAMPLES_TO_STAND_ALONE = 2
+_NOES_TO_TEST_A_NAME = 20  # With fewer, where the yeses rank among all images says more.
+_MOST_CHANGE = 0.25  # In the number of examples, or in the trust in a name, that a warm start allows.
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Annotator:
 
     def __init__(self, evidence: Evidence, precision: float | None = None) -> None:
         self.evidence, self.precision = evidence, precision
-        self._latest: tuple[Design, Array] | None = None
+        self._kept: dict[tuple[float, float], Array] = {}
 
     def fit(
         self, y: Array, page_y: Array | None = None, previous: Annotation | None = None,
@@ -63,33 +72,23 @@ class Annotator:
         names = names or NameEvidence.none(evidence.images, labels)
         rows = Verdicts.read(y, page_y, evidence.web.nodes - evidence.images, weak_negatives=False).rows
         answers = Answers.at(rows, y, page_y, queued)
-        naming = self._weighed_names(names, answers)
-        taught = np.flatnonzero(answers.has_positives | (naming.usable & (answers.y == 0).any(axis=0)))
-        design = choose_design(evidence)
-        if previous is not None and _can_continue(previous.scorer, naming, taught, design):
-            naming, start = previous.scorer.naming, previous.solved
-        else:
-            start = None
-
-        log_odds = naming.log_odds(evidence.pixels, names)
-        scorer = Scorer(
-            naming, taught, design, None, np.ones(labels, np.float32), np.empty(0), SecondStage.identity(labels)
-        )
-        solved = None
+        scorer, start = self._plan(names, answers, previous)
+        log_odds, taught, solved = scorer.naming.log_odds(evidence.pixels, names), scorer.taught, None
         if len(taught):
+            taught_pages = None if page_y is None else page_y[:, taught]
             solved = fit_web_graph(
-                self._matrix(design), y[:, taught], evidence.graph, None if page_y is None else page_y[:, taught],
-                solver_prior(log_odds, taught), evidence.groups, previous=start,
+                self._features(scorer, log_odds), y[:, taught], evidence.graph, taught_pages,
+                scorer.offsets(log_odds), _fold_groups(evidence, taught_pages), previous=start,
             )  # fmt: skip
             answers = Answers.at(solved.rows, y, page_y, queued)
-        scores = named = linked_names(evidence, log_odds, taught, solved)
+        scores = named = linked_names(evidence, log_odds, scorer, solved)
         held_out = named[answers.rows]
         if solved is not None:
             scorer, held_out = validate(scorer, solved, answers, named)
             scores = scorer.stage.apply(scorer.first_stage(named, solved.scores))
         del named
         calibration = fit_calibration(
-            scorer, answers, scores, held_out, suggested_prevalence(naming, log_odds), self.precision
+            scorer, answers, scores, held_out, suggested_prevalence(scorer.naming, log_odds), self.precision
         )
         result = finish(scores, scorer, calibration, evidence, y)
         chances = _held_out_probabilities(answers, held_out, calibration)
@@ -104,40 +103,90 @@ class Annotator:
             solved,
         )
 
+    def _plan(
+        self, names: NameEvidence, answers: Answers, previous: Annotation | None
+    ) -> tuple[Scorer, GraphFit | None]:
+        """All that is settled before the solver runs, and the solver's warm start if `previous` can give one."""
+        evidence, labels = self.evidence, answers.y.shape[1]
+        naming = self._weighed_names(names, answers)
+        taught = np.flatnonzero(answers.has_positives | (naming.usable & (answers.y == 0).any(axis=0)))
+        # The graph smooths the correction and not the offset. So where links matter, a name's noise would stay in the
+        # scores, and it is better added afterwards, at the weight that it earns.
+        as_offset = naming.trust[taught] > _TRUST_IN_AN_OFFSET
+        names_lead = as_offset.any() and (as_offset.mean() > _SHARE_THAT_LEADS or not self._links_matter)
+        if not names_lead:
+            as_offset &= (answers.y[:, taught] == 1).sum(axis=0) < _EXAMPLES_TO_STAND_ALONE
+        offset_scale = (_MARGIN_PER_LOG_ODDS * as_offset).astype(np.float32)
+        unlearnt = (
+            None,
+            np.ones(labels, np.float32),
+            Correction(*np.ones((3, len(taught)))),
+            SecondStage.identity(labels),
+        )
+        if previous is not None and _can_continue(previous.scorer, naming, taught, offset_scale, len(answers.rows)):
+            return Scorer(
+                previous.scorer.naming, taught, offset_scale, previous.scorer.design, *unlearnt
+            ), previous.solved
+        design = Design(0, 0, 0, None, 0)
+        if len(taught):
+            some = sample(evidence.images, 1000)
+            log_odds = naming.log_odds(evidence.pixels[some], names.rows(some))[:, taught]
+            design = choose_design(evidence, answers, log_odds if names_lead else None)
+        return Scorer(naming, taught, offset_scale, design, *unlearnt), None
+
+    @cached_property
+    def _links_matter(self) -> bool:
+        return links_join_like_images(self.evidence)
+
     def _weighed_names(self, names: NameEvidence, answers: Answers) -> Naming:
         evidence = self.evidence
         naming = read_names(evidence.pixels, names)
         if not (naming.usable & answers.has_positives).any():
             return naming
-        parts = []
-        for part in naming.parts(evidence.pixels, names):
-            if (answers.rows >= evidence.images).any():
-                part = np.r_[part, evidence.web.page_means(part)]
-            values, y = answers.with_stand_ins(part, part[answers.rows], np.arange(part.shape[1]))
-            parts.append(values)
-        return weigh_names(naming, parts[0], parts[1], y)
+        rows, y = answers.with_stand_ins(np.arange(answers.y.shape[1]), _NOES_TO_TEST_A_NAME)
+        if (rows < evidence.images).all():
+            return weigh_names(naming, *naming.parts(evidence.pixels[rows], names.rows(rows)), y)
+        look, mention = (
+            np.r_[part, evidence.web.page_means(part)][rows] for part in naming.parts(evidence.pixels, names)
+        )
+        return weigh_names(naming, look, mention, y)
 
-    def _matrix(self, design: Design) -> Array:
-        if self._latest is None or self._latest[0] != design:
-            self._latest = None
-            self._latest = design, design.matrix(self.evidence)
-        return self._latest[1]
+    def _features(self, scorer: Scorer, log_odds: Array) -> Array:
+        """Kept for the next fit, unless they hold more than the evidence at fixed scales."""
+        design = scorer.design
+        if design.name_scale or design.kernel is not None:
+            return scorer.features(self.evidence, log_odds)
+        if (scales := (design.pixel_scale, design.text_scale)) not in self._kept:
+            self._kept.clear()
+            self._kept[scales] = scorer.features(self.evidence, log_odds)
+        return self._kept[scales]
 
 
-def _can_continue(before: Scorer, naming: Naming, taught: Array, design: Design) -> bool:
-    """Held-out scores carry over to a warm refit, and they hold the prior that they were made with."""
-    if not np.array_equal(before.taught, taught) or before.design != design:
+def _can_continue(before: Scorer, naming: Naming, taught: Array, offset_scale: Array, examples: int) -> bool:
+    """Held-out scores carry over to a warm refit, and they hold the prior and the features they were made with."""
+    if not (np.array_equal(before.taught, taught) and np.array_equal(before.offset_scale, offset_scale)):
         return False
-    pairs = (before.naming.look_slope, naming.look_slope), (before.naming.mention_slope, naming.mention_slope)
-    return all(
-        old.shape == new.shape and np.abs(old - new).max() <= _SAME_SLOPE * max(old.max(), new.max())
+    pairs = (before.naming.trust, naming.trust), (before.naming.mention_slope, naming.mention_slope)
+    return abs(examples - before.design.examples) <= _MOST_CHANGE * before.design.examples and all(
+        old.shape == new.shape and np.abs(old - new).max() <= _MOST_CHANGE * max(old.max(), new.max())
         for old, new in pairs
     )
+
+
+def _fold_groups(evidence: Evidence, page_y: Array | None) -> Array | None:
+    """A host whose pages all have the same verdicts has one verdict, not many, and is held out whole."""
+    if page_y is None or evidence.hosts is None:
+        return evidence.groups
+    hosts, verdicts = evidence.hosts, np.nan_to_num(page_y, nan=-1)
+    _, first, host_of = np.unique(hosts, return_index=True, return_inverse=True)
+    mixed = np.bincount(host_of, (verdicts != verdicts[first[host_of]]).any(axis=1)) > 0
+    pages = np.where(mixed[host_of] | (hosts < 0), np.arange(len(hosts)), first[host_of])
+    return np.r_[np.arange(evidence.images) if evidence.groups is None else evidence.groups, pages]
 
 
 def _held_out_probabilities(answers: Answers, held_out: Array, calibration: Calibration) -> Array:
     chances = np.full((answers.images, held_out.shape[1]), np.nan, np.float32)
     rows = answers.rows[answers.rows < answers.images]
-    values = probability(held_out[: len(rows)] * calibration.slope + calibration.offset) * (calibration.slope > 0)
+    values = calibration.probabilities(held_out[: len(rows)])
     chances[rows] = np.where(np.isnan(answers.y[: len(rows)]), np.nan, values)
     return chances

@@ -16,11 +16,10 @@ from tagweave.learning.pooling import pooled_posterior
 from tagweave.learning.webgraph.arrays import Array
 
 _KNOTS = 160
-_SLOPE_DOUBT = 0.5  # The standard deviation of the log of the slope, about 1.
+_SLOPE_DOUBT = 0.4  # The standard deviation of the log of the slope, about 1.
 USUAL_PREVALENCE = -3.0  # In log odds.
 PREVALENCE_DOUBT = 1.5
 _FAIR_SAMPLE_SIZE = 100  # A set of this many examples is as likely to be a fair sample as not.
-_HIGH_KNEE, _LOW_KNEE = 4.6, -14.0
 
 
 @dataclass(frozen=True)
@@ -33,18 +32,6 @@ class Examples:
     population: Array
     prevalence: float = USUAL_PREVALENCE  # In log odds, as expected before the examples.
     prevalence_doubt: float = PREVALENCE_DOUBT  # Its standard deviation.
-
-
-def probability(log_odds: Array) -> Array:
-    """As float32. The far ends are compressed: no model is that sure, and a plain sigmoid would round them to ties."""
-    above, below = np.maximum(log_odds - _HIGH_KNEE, 0), np.maximum(_LOW_KNEE - log_odds, 0)
-    return sigmoid(np.clip(log_odds, _LOW_KNEE, _HIGH_KNEE) + np.log1p(above) - np.log1p(below)).astype(np.float32)
-
-
-def mean_log_odds(probabilities: Array) -> Array:
-    """The log odds of each column's mean."""
-    share = np.clip(probabilities.mean(axis=0, dtype=float), 1e-6, 1 - 1e-3)
-    return np.asarray(np.log(share / (1 - share)))
 
 
 def calibrate(labels: list[Examples]) -> tuple[Array, Array, Array]:
@@ -72,7 +59,7 @@ class _Grid:
         self.prevalence = yes - no
 
         cells = np.gradient(self.log_slopes)[:, None] * np.maximum(np.gradient(self.prevalence, axis=1), 1e-12)
-        prior = np.log(cells) + _heavy_tailed(self.log_slopes / _SLOPE_DOUBT)[:, None]
+        prior = np.log(cells) - (self.log_slopes[:, None] / _SLOPE_DOUBT) ** 2 / 2
         prior += _heavy_tailed((self.prevalence - examples.prevalence) / examples.prevalence_doubt)
 
         yeses, noes = (self._binned(examples.scores[examples.truth == kind]) for kind in (True, False))

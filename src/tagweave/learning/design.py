@@ -1,31 +1,44 @@
-"""The solver's feature matrix: pixels and text side by side, each at its own weight."""
+"""The solver's feature matrix: pixels, text and the names' scores side by side, each at its own weight."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from tagweave.learning.evidence import Evidence
+from tagweave.learning.logistic import sigmoid
+from tagweave.learning.twostage.kernels import KernelMap
 from tagweave.learning.webgraph.arrays import Array
-from tagweave.learning.webgraph.features import Features
 
 _MOST_SINGLE_CELLS = 1 << 28  # A larger matrix is held in half precision.
-_LEAST_SPREAD = 0.05  # Rows have unit length. A block that hardly varies must not have its noise magnified.
+_CHANCE_IN_LOG_ODDS = 12.0  # A name's probability then varies about as much as its log odds.
 
 
 @dataclass(frozen=True)
 class Design:
+    """A block with a scale of 0 is left out."""
+
     pixel_scale: float
     text_scale: float
+    name_scale: float  # Of the scores of the names of all the labels with examples: each may correct another.
+    kernel: KernelMap | None  # Replaces the pixels with features that make a linear model of them non-linear.
+    examples: int  # The number of nodes with a verdict when this was chosen.
 
-    def blocks(self, evidence: Evidence) -> dict[str, tuple[Array, float]]:
-        """Each signal in use, with its scale, in the order of the columns."""
-        every = {"pixels": (evidence.pixels, self.pixel_scale), "text": (evidence.words, self.text_scale)}
-        return {signal: block for signal, block in every.items() if block[1]}
+    def blocks(self, evidence: Evidence, log_odds: Array) -> dict[str, tuple[Array, float]]:
+        """The values and the scale of each signal, in the order of the columns. `log_odds` (n, T) are the names'."""
+        blocks = {}
+        if self.pixel_scale:
+            pixels = evidence.pixels if self.kernel is None else self.kernel.transform(evidence.pixels)
+            blocks["pixels"] = pixels, self.pixel_scale
+        if self.text_scale:
+            blocks["text"] = evidence.words, self.text_scale
+        if self.name_scale:
+            blocks["name"] = name_features(log_odds), self.name_scale
+        return blocks
 
-    def matrix(self, evidence: Evidence) -> Array:
-        blocks = self.blocks(evidence).values()
-        if len(blocks) == 1 and (only := next(iter(blocks)))[1] == 1:
-            return only[0]
+    def matrix(self, evidence: Evidence, log_odds: Array) -> Array:
+        blocks = list(self.blocks(evidence, log_odds).values())
+        if len(blocks) == 1 and blocks[0][1] == 1:
+            return blocks[0][0]
         width = sum(values.shape[1] for values, _ in blocks)
         matrix = np.empty((evidence.images, width), "f4" if evidence.images * width <= _MOST_SINGLE_CELLS else "f2")
         start = 0
@@ -34,20 +47,6 @@ class Design:
             start += values.shape[1]
         return matrix
 
-    def weights(self, evidence: Evidence, coef: Array) -> dict[str, Array]:
-        """The solver's `coef` (K, columns) as weights on each signal's own, unscaled, columns."""
-        weights, start = {}, 0
-        for signal, (values, scale) in self.blocks(evidence).items():
-            weights[signal] = scale * coef[:, start : start + values.shape[1]]
-            start += values.shape[1]
-        return weights
 
-
-def choose_design(evidence: Evidence) -> Design:
-    """Pixels and text vary as much as each other."""
-    pixels, text = (_spread(block) for block in (evidence.pixels, evidence.words))
-    return Design(float(pixels > 0), ((pixels or text) / text) ** 0.5 if text else 0.0)
-
-
-def _spread(block: Array) -> float:
-    return max(Features(block[:: len(block) // 2048 + 1]).spread, _LEAST_SPREAD) if block.shape[1] else 0.0
+def name_features(log_odds: Array) -> Array:
+    return np.concatenate([log_odds, _CHANCE_IN_LOG_ODDS * sigmoid(log_odds)], axis=1, dtype=np.float32)

@@ -19,6 +19,7 @@ class Evidence:
     text: Array | None = None  # (n, t)
     graph: Matrix | None = None  # (N, N) raw edge weights. The first n nodes are the images, and the rest pages.
     groups: Array | None = None  # (n,): near-duplicates have one number.
+    hosts: Array | None = None  # (pages,): a number for each page's host, or -1.
 
     @property
     def images(self) -> int:

@@ -4,57 +4,60 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tagweave.learning.calibration import PREVALENCE_DOUBT, USUAL_PREVALENCE, mean_log_odds
+from tagweave.learning.calibration import PREVALENCE_DOUBT, USUAL_PREVALENCE
 from tagweave.learning.evidence import NameEvidence
 from tagweave.learning.logistic import sigmoid
-from tagweave.learning.pooling import pooled_posterior, weight_likelihoods
+from tagweave.learning.pooling import pooled_marginals, weight_likelihoods
+from tagweave.learning.probabilities import mean_log_odds
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import Features, sample
 
-# Log odds of a name with no example. The look's two constants were fitted to SigLIP 2 on COCO photos.
+# Log odds of a name with no example. The look's constants were fitted to SigLIP 2 on COCO photos.
 _LOOK_SLOPE = 30.0
-_LOOK_BIAS = -5.6
+_LOOK_BIAS = -6.6
 _MENTION_SLOPE = 3.5
 _MENTION_ALONE_SLOPE = 7.0
 _MENTION_ALONE_BIAS = -3.0
 
-_FEEDBACK = 8.0
-_FEEDBACK_DOUBT = 2.0  # In images: a few doubtful matches teach little.
+_FEEDBACK = 9.0
+_MOST_FEEDBACK = 2.5  # In log odds. A crowd of like images must not talk itself into a label.
+_VOTE_BIAS, _LEAST_VOTE = -5.6, 0.25
 _FEEDBACK_ROWS = 50_000
 
 _NAMED_PREVALENCE_DOUBT = 0.9
 
+_RECOGNISED, _MOST_RECOGNITION = -2.5, 4.0
 _TRUST_LEVELS = np.array([0, 0.25, 0.5, 0.75, 1, 1.3])
 _TRUST_BELIEF = np.array([0.3, 0.05, 0.1, 0.15, 0.25, 0.15])
 
 
 @dataclass(frozen=True)
 class Naming:
-    """`looks * look_slope + pixels @ feedback.T + mentions * mention_slope + bias`, with an entry for each label."""
+    """Each array has an entry, or a row, for each label."""
 
-    look_slope: Array
-    feedback: Array  # (K, d)
+    trust: Array  # In the look: 1 without examples, and 0 if they contradict it or there is none.
     mention_slope: Array
-    bias: Array
-    mean_look: Array  # The mean of the first two terms.
+    feedback: Array  # (K, d): towards the images that fit the name best.
+    centre: Array  # (d,): the mean image.
+    mean_look: Array
     mean_mention: Array
+    bias: Array
 
     @property
     def usable(self) -> Array:
-        return np.asarray((self.look_slope > 0) | (self.mention_slope > 0))
-
-    @property
-    def trust(self) -> Array:
-        """How much of its usual weight each look has: 1 without examples, and 0 if they contradict it."""
-        return np.asarray(self.look_slope / _LOOK_SLOPE)
+        return np.asarray((self.trust > 0) | (self.mention_slope > 0))
 
     def parts(self, pixels: Array, names: NameEvidence) -> tuple[Array, Array]:
-        """(n, K) each: what the look and what the mentions add to a label's mean log odds."""
+        """(n, K) each: what the look and what the mentions add to a label's `bias`."""
         look = np.zeros(names.looks.shape, np.float32)
-        if self.feedback.any():
+        if self.feedback.any() and self.trust.any():
             Features(pixels).times(self.feedback.T, out=look)
-        look += names.looks * self.look_slope - self.mean_look
-        return look, names.mentions * self.mention_slope - self.mean_mention
+            look -= self.feedback @ self.centre
+            np.tanh(look, out=look)
+            look *= _MOST_FEEDBACK
+        look += (names.looks - self.mean_look) * np.float32(_LOOK_SLOPE)
+        look *= self.trust
+        return look, (names.mentions - self.mean_mention) * self.mention_slope
 
     def log_odds(self, pixels: Array, names: NameEvidence) -> Array:
         look, mention = self.parts(pixels, names)
@@ -66,20 +69,20 @@ class Naming:
 def read_names(pixels: Array, names: NameEvidence) -> Naming:
     """The prior before any example. No label's depends on another's."""
     seen, said = names.looks.any(axis=0), names.mentions.any(axis=0)
-    rows = sample(len(pixels), _FEEDBACK_ROWS)
+    rows = sample(len(pixels), _FEEDBACK_ROWS if seen.any() else 1)
     vectors, looks = np.asarray(pixels[rows], np.float32), names.looks[rows]
     centre = vectors.mean(axis=0)
     centred = vectors - centre
     # Images like those that fit the name best probably show it too, even where it is small: they share its setting.
-    votes = (sigmoid(_LOOK_SLOPE * looks + _LOOK_BIAS) ** 2 * seen).astype(np.float32)
+    fit = np.maximum(sigmoid(_LOOK_SLOPE * looks + _VOTE_BIAS) - _LEAST_VOTE, 0) / (1 - _LEAST_VOTE)
+    votes = (fit**2).astype(np.float32)
     spread = max(float(np.einsum("ij,ij->", centred, centred)) / len(rows), 0.25)
-    feedback = _FEEDBACK / spread * (votes.T @ centred) / (votes.sum(axis=0)[:, None] + _FEEDBACK_DOUBT)
-    mean_look = _LOOK_SLOPE * looks.mean(axis=0, dtype=float)
+    feedback = _FEEDBACK / _MOST_FEEDBACK / spread * (votes.T @ centred) / (votes.sum(axis=0)[:, None] + 1)
+    mean_look, mean_mention = looks.mean(axis=0, dtype=float), names.mentions.mean(axis=0, dtype=float)
     mention_slope = said * np.where(seen, _MENTION_SLOPE, _MENTION_ALONE_SLOPE)
-    mean_mention = mention_slope * names.mentions.mean(axis=0, dtype=float)
     # Beside a look, a word counts by how much more than usual it is said: one on every page tells nothing.
-    bias = np.where(seen, _LOOK_BIAS + mean_look, _MENTION_ALONE_BIAS + mean_mention)
-    arrays = _LOOK_SLOPE * seen, feedback, mention_slope, bias, mean_look + feedback @ centre, mean_mention
+    bias = np.where(seen, _LOOK_BIAS + _LOOK_SLOPE * mean_look, _MENTION_ALONE_BIAS + mention_slope * mean_mention)
+    arrays = seen, mention_slope, feedback, centre, mean_look, mean_mention, bias
     return Naming(*(np.asarray(array, np.float32) for array in arrays))
 
 
@@ -93,19 +96,17 @@ def weigh_names(naming: Naming, look: Array, mention: Array, y: Array) -> Naming
     trust = np.ones((2, y.shape[1]), np.float32)
     if len(tested):
         scores = np.stack([look[:, tested], mention[:, tested]], axis=-1)
-        joint = weight_likelihoods(scores, y[:, tested], candidates.reshape(-1, 2)).reshape(-1, *candidates.shape[:2])
-        for part, other_axis in enumerate((2, 1)):
-            belief = np.expand_dims(np.log(_TRUST_BELIEF), part)
-            posterior = pooled_posterior(np.logaddexp.reduce(joint + belief, axis=other_axis), _TRUST_BELIEF)
+        joint = weight_likelihoods(scores, y[:, tested], candidates)
+        joint[:, 1:] += _recognition(look[:, tested] + naming.bias[tested], y[:, tested])[:, None, None]
+        for part, posterior in enumerate(pooled_marginals(joint, _TRUST_BELIEF, _TRUST_BELIEF)):
             trust[part, tested] = np.where(posterior[:, 0] > 0.5, 0, posterior @ _TRUST_LEVELS)
-    return replace(
-        naming,
-        look_slope=naming.look_slope * trust[0],
-        feedback=naming.feedback * trust[0, :, None],
-        mean_look=naming.mean_look * trust[0],
-        mention_slope=naming.mention_slope * trust[1],
-        mean_mention=naming.mean_mention * trust[1],
-    )
+    return replace(naming, trust=naming.trust * trust[0], mention_slope=naming.mention_slope * trust[1])
+
+
+def _recognition(log_odds: Array, y: Array) -> Array:
+    """Log odds that each name means something to the encoder: then its examples fit it well, not just a bit better."""
+    fit = np.mean(log_odds, axis=0, where=y == 1)
+    return np.asarray(np.clip(fit - _RECOGNISED, -_MOST_RECOGNITION, _MOST_RECOGNITION))
 
 
 def suggested_prevalence(naming: Naming, log_odds: Array) -> Array:

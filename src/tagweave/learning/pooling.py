@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagweave.learning.logistic import log_loss, sigmoid
+from tagweave.learning.logistic import log_loss, sigmoid, softened
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
 
@@ -21,19 +21,27 @@ def pooled_posterior(log_likelihoods: Array, belief: Array) -> Array:
     return np.asarray(posterior)
 
 
-def weight_likelihoods(scores: Array, y: Array, candidates: Array) -> Array:
-    """(K, C): how well `scores` (rows, K, F), weighted by each of `candidates` (C, F), explain `y` (rows, K).
+def pooled_marginals(joint: Array, first_belief: Array, second_belief: Array) -> tuple[Array, Array]:
+    """The `pooled_posterior` of each of two choices, from their joint log likelihoods (K, A, B)."""
+    first = pooled_posterior(np.logaddexp.reduce(joint + np.log(second_belief), axis=2), first_belief)
+    return first, pooled_posterior(np.logaddexp.reduce(joint + np.log(first + 1e-30)[..., None], axis=1), second_belief)
 
-    Each label's intercept is free, so it does not matter how many yeses and noes were picked.
+
+def weight_likelihoods(scores: Array, y: Array, candidates: Array) -> Array:
+    """(K, ...): how well `scores` (rows, K, F), weighted by each of `candidates` (..., F), explain `y` (rows, K).
+
+    Each label's intercept is free, so it does not matter how many yeses and noes were picked. The targets are soft,
+    or the largest weights would win whenever a few examples happen to be separable.
     """
-    result = np.zeros((y.shape[1], len(candidates)))
+    weights = candidates.reshape(-1, candidates.shape[-1]).T
+    result = np.zeros((y.shape[1], weights.shape[1]))
     for label in range(y.shape[1]):
         scored = np.isfinite(scores[:, label]).all(axis=1)
         kinds = [np.flatnonzero(scored & (y[:, label] == kind)) for kind in (1, 0)]
         if all(map(len, kinds)):
             rows = np.concatenate([kind[sample(len(kind), _MOST_OF_A_KIND)] for kind in kinds])
-            result[label] = _profile(scores[rows, label] @ candidates.T, y[rows, label, None])
-    return result
+            result[label] = _profile(scores[rows, label] @ weights, softened(y[rows, label])[:, None])
+    return result.reshape(-1, *candidates.shape[:-1])
 
 
 def _profile(logits: Array, truth: Array) -> Array:

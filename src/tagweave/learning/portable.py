@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tagweave.learning.annotator import Annotation
-from tagweave.learning.calibration import mean_log_odds
 from tagweave.learning.evidence import Evidence, NameEvidence
-from tagweave.learning.scorer import Calibration, Scorer, Scores, apply_model, linked_names, solver_prior
+from tagweave.learning.probabilities import Calibration, mean_log_odds
+from tagweave.learning.scorer import Scorer, Scores, apply_model, linked_names
 from tagweave.learning.validation import fit_calibration, validate
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.fitting import spread, transfer
@@ -41,7 +41,7 @@ def make_portable(
     if solved is None:
         return PortableModel(*[Route(scorer, annotation.calibration)] * 2)
     log_odds = scorer.naming.log_odds(evidence.pixels, names)
-    prior, features = solver_prior(log_odds, scorer.taught), scorer.design.matrix(evidence)
+    prior, features = scorer.offset_scale * log_odds[:, scorer.taught], scorer.features(evidence, log_odds)
     prevalence = np.column_stack(np.broadcast_arrays(mean_log_odds(annotation.probabilities), _KNOWN_PREVALENCE_DOUBT))
 
     def route(path: GraphFit, named: Array) -> Route:
@@ -60,12 +60,8 @@ def make_portable(
     held_out = np.full_like(solved.row_scores, np.nan)
     for fold in np.unique(solved.row_folds):
         hidden = solved.row_folds == fold
-        without = (
-            transfer(replace(solved, coef=solved.fold_coef[fold]), features)
-            if hasattr(solved, "fold_coef")
-            else linear.copy()
-        )
+        without = transfer(replace(solved, coef=solved.fold_coef[fold]), features)
         without += linear.mean(axis=0) - without.mean(axis=0)
         held_out[hidden] = spread(solved, without, evidence.graph, prior)[solved.rows[hidden]]
     path = replace(solved, scores=spread(solved, linear, evidence.graph, prior), row_scores=held_out)
-    return PortableModel(route(path, linked_names(evidence, log_odds, scorer.taught, solved)), alone)
+    return PortableModel(route(path, linked_names(evidence, log_odds, scorer, solved)), alone)

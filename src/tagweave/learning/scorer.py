@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from tagweave.learning.calibration import probability
 from tagweave.learning.design import Design
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.naming import Naming
+from tagweave.learning.probabilities import Calibration, probability
+from tagweave.learning.twostage.kernels import row_blocks
 from tagweave.learning.twostage.stacking import SecondStage
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.fitting import transfer
@@ -15,36 +17,55 @@ from tagweave.learning.webgraph.graph import Web
 from tagweave.learning.webgraph.model import GraphModel
 from tagweave.learning.webgraph.prior import Prior
 
-MARGIN_PER_LOG_ODDS = np.float32(0.3)  # The solver's scores are margins: -1 is no and 1 is yes.
 _VERDICT_LOG_ODDS = 4.0
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """A label's score is `name_weight * name + correction_weight * correction`, mixed with others' by `stage`."""
+class Correction:
+    """What the solver's scores add to the names, with an entry for each taught label.
 
-    naming: Naming
-    taught: Array  # (T,): the labels that `learnt` has a correction for.
-    design: Design
-    learnt: GraphModel | None
-    name_weight: Array  # (K,)
-    correction_weight: Array  # (T,)
-    stage: SecondStage
+    In a graph, the images beside an example score many times higher than others that are just as surely positive.
+    So beyond `width` of `centre`, a correction grows only as its logarithm.
+    """
 
-    def first_stage(self, named: Array, margins: Array) -> Array:
-        """From the names' log odds (rows, K) and the solver's scores (rows, T), which include them."""
-        scores: Array = named * self.name_weight
-        scores[:, self.taught] += (margins - MARGIN_PER_LOG_ODDS * named[:, self.taught]) * self.correction_weight
-        return scores
+    centre: Array
+    width: Array
+    weight: Array
+
+    def of(self, raw: Array) -> Array:
+        return np.asarray(self.weight * self.width * np.arcsinh((raw - self.centre) / self.width), np.float32)
+
+    def gain(self, raw: Array) -> Array:
+        """What one unit of `raw` is worth, on average between the centre and `raw`."""
+        distance = np.maximum(np.abs(raw - self.centre) / self.width, 1e-6)
+        return np.asarray(self.weight * np.arcsinh(distance) / distance)
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """A label's log odds are `slope * score + offset`. One that could not be learnt has slope 0."""
+class Scorer:
+    """A label's score is `name_weight * name + correction`, mixed with others' by `stage`."""
 
-    slope: Array
-    offset: Array
-    thresholds: Array
+    naming: Naming
+    taught: Array  # (T,): the labels that `learnt` has a correction for.
+    offset_scale: Array  # (T,): turns a name's log odds into the solver's offset; 0 if it learns without the name.
+    design: Design
+    learnt: GraphModel | None
+    name_weight: Array  # (K,)
+    correction: Correction
+    stage: SecondStage
+
+    def first_stage(self, named: Array, margins: Array) -> Array:
+        """From the names' log odds (rows, K) and the solver's scores (rows, T)."""
+        scores: Array = named * self.name_weight
+        scores[:, self.taught] += self.correction.of(margins - self.offset_scale * named[:, self.taught])
+        return scores
+
+    def offsets(self, log_odds: Array) -> Array | None:
+        """The solver's prior (n, T), from the names' log odds (n, K)."""
+        return self.offset_scale * log_odds[:, self.taught] if self.offset_scale.any() else None
+
+    def features(self, evidence: Evidence, log_odds: Array) -> Array:
+        return self.design.matrix(evidence, log_odds[:, self.taught])
 
 
 @dataclass(frozen=True)
@@ -64,41 +85,39 @@ def apply_model(
     margins = np.empty((evidence.web.nodes, 0), np.float32)
     if scorer.learnt is not None:
         verdicts = (None if table is None else table[:, scorer.taught] for table in (y, page_y))
-        prior = solver_prior(log_odds, scorer.taught)
-        margins = transfer(scorer.learnt, scorer.design.matrix(evidence), evidence.graph, prior, *verdicts)
-    named = linked_names(evidence, log_odds, scorer.taught, scorer.learnt)
+        features, offsets = scorer.features(evidence, log_odds), scorer.offsets(log_odds)
+        margins = transfer(scorer.learnt, features, evidence.graph, offsets, *verdicts)
+    named = linked_names(evidence, log_odds, scorer, scorer.learnt)
     return finish(scorer.stage.apply(scorer.first_stage(named, margins)), scorer, calibration, evidence, y)
 
 
-def solver_prior(log_odds: Array, taught: Array) -> Array:
-    return np.asarray(MARGIN_PER_LOG_ODDS * log_odds[:, taught])
-
-
-def linked_names(evidence: Evidence, log_odds: Array, taught: Array, learnt: GraphModel | None) -> Array:
+def linked_names(evidence: Evidence, log_odds: Array, scorer: Scorer, learnt: GraphModel | None) -> Array:
     """(N, K): the names' log odds, blended with those around each node as far as links say anything about them."""
     prior = Prior(log_odds, evidence.neighbourhood, log_odds.shape[1])
-    blend = np.zeros(log_odds.shape[1]) if len(taught) == log_odds.shape[1] else prior.usual_blend
+    blend = prior.usual_blend.copy()
     if learnt is not None:
-        blend[taught] = learnt.prior_blend
+        blend[scorer.taught] = np.where(scorer.offset_scale, learnt.prior_blend, blend[scorer.taught])
     named = np.zeros((evidence.web.nodes, log_odds.shape[1]), np.float32)
     prior.add_to(named, blend)
+    # Blending draws the values together, though it leaves them no less sure. The solver's offsets must stay as they are.
+    blend[scorer.taught[scorer.offset_scale > 0]] = 0
+    for label in np.flatnonzero(blend):
+        column, own = named[:, label], log_odds[:, label]
+        column[:] = own.mean() + (column - own.mean()) * (own.std() / column[: len(own)].std())
     return named
 
 
 def finish(scores: Array, scorer: Scorer, calibration: Calibration, evidence: Evidence, y: Array | None) -> Scores:
     """From the scores of all nodes, which this overwrites, to the probabilities of images and of pages."""
     images, web = evidence.images, evidence.web
-    copies = _Copies(evidence.groups)
-    probabilities = np.zeros(scores.shape, np.float32)
-    for label in np.flatnonzero(calibration.slope):
-        column = scores[:, label]
-        verdicts = copies.share(column, None if y is None else y[:, label])
-        log_odds = calibration.slope[label] * column.astype(float) + calibration.offset[label]
-        if verdicts is not None:
-            rows = np.flatnonzero(~np.isnan(verdicts))
-            sign = 2 * verdicts[rows] - 1
-            log_odds[rows] = sign * (np.logaddexp(0, sign * log_odds[rows]) + _VERDICT_LOG_ODDS)
-        probabilities[:, label] = probability(log_odds)
+    rows, verdicts = _share_among_copies(scores, evidence.groups, y)
+    probabilities = np.empty(scores.shape, np.float32)
+    for block in row_blocks(len(scores), 8 * scores.shape[1]):
+        probabilities[block] = calibration.probabilities(scores[block])
+    signs = np.nan_to_num(2 * verdicts - 1)
+    log_odds = calibration.log_odds(scores[rows])
+    told = probability(signs * (np.logaddexp(0, signs * log_odds) + _VERDICT_LOG_ODDS))
+    probabilities[rows] = np.where(signs * calibration.slope, told, probabilities[rows])
     if web.nodes == images:
         return Scores(scores, probabilities, None, calibration.thresholds)
     through_links = np.zeros(scores.shape[1], bool)
@@ -119,26 +138,23 @@ def _of_pages(probabilities: Array, web: Web, through_links: Array) -> Array:
     return pages
 
 
-class _Copies:
-    """The images that have near-duplicates."""
+def _share_among_copies(scores: Array, groups: Array | None, y: Array | None) -> tuple[Array, Array]:
+    """Give near-duplicates their mean score, in place. Returns the images with a verdict, and those verdicts.
 
-    def __init__(self, groups: Array | None) -> None:
-        _, of_image, sizes = np.unique(np.arange(0) if groups is None else groups, False, True, True)
-        self.rows = np.flatnonzero(sizes[of_image] > 1)
-        self.sets = np.unique(of_image[self.rows], return_inverse=True)[1]
-
-    def share(self, scores: Array, verdicts: Array | None) -> Array | None:
-        """Give each set its mean score, in place, and return the verdicts with each set's one verdict spread over it.
-
-        A set with both a yes and a no is left alone: the user sees a difference that matters.
-        """
-        if not len(self.rows):
-            return verdicts
-        given = np.full(len(self.rows), np.nan) if verdicts is None else verdicts[self.rows]
-        yes, no = ((np.bincount(self.sets, given == kind) > 0)[self.sets] for kind in (1, 0))
-        means = np.bincount(self.sets, scores[self.rows]) / np.bincount(self.sets)
-        scores[self.rows] = np.where(yes & no, scores[self.rows], means[self.sets])
-        if verdicts is not None:
-            verdicts = verdicts.copy()
-            verdicts[self.rows] = np.where(yes != no, yes, given)
-        return verdicts
+    A verdict counts for the image's copies too. A set with both a yes and a no is left alone: the user sees a
+    difference that matters.
+    """
+    _, set_of, sizes = np.unique(np.arange(0) if groups is None else groups, return_inverse=True, return_counts=True)
+    copies = np.flatnonzero(sizes[set_of] > 1)
+    sets = np.unique(set_of[copies], return_inverse=True)[1]
+    members = csr_array(
+        (np.ones(len(copies), np.float32), (sets, np.arange(len(copies)))), (sets.max(initial=-1) + 1, len(copies))
+    )
+    given = np.full((len(copies), scores.shape[1]), np.nan, np.float32) if y is None else y[copies]
+    yes, no = ((members @ (given == kind) > 0)[sets] for kind in (1, 0))
+    means = members @ scores[copies] / members.sum(axis=1)[:, None]
+    scores[copies] = np.where(yes & no, scores[copies], means[sets])
+    if y is None:
+        return copies[:0], given[:0]
+    others = np.setdiff1d(np.flatnonzero(~np.isnan(y).all(axis=1)), copies, assume_unique=True)
+    return np.r_[copies, others], np.r_[np.where(yes != no, yes, given), y[others]]

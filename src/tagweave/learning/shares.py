@@ -14,12 +14,23 @@ _ROWS_FOR_MEANS = 4096
 
 
 @dataclass(frozen=True)
+class TextEffect:
+    weights: Array  # (T, t): the solver's, on the text vectors.
+    gains: Array  # (rows, T)
+    into_log_odds: Array  # (T, K)
+
+    def of(self, row: int, products: Array) -> Array:
+        """The effects (words, K) of an image's words, from their `products` (words, T) with `weights`."""
+        return np.asarray((products * self.gains[row]) @ self.into_log_odds)
+
+
+@dataclass(frozen=True)
 class Contributions:
-    """All in log odds. The effects (rows, K) add up to an image's lead over the average image, verdicts aside."""
+    """In log odds. The effects (rows, K) add up to the lead over the average image, before verdicts and rivals."""
 
     effects: dict[str, Array]
     mentions: Array  # (rows, K): the part of the text's effect that comes from its saying the name.
-    word_weights: Array | None  # (K, t): the effect of each column of the text vectors.
+    words: TextEffect | None
     page_scores: Array  # (pages, K)
     mean_scores: Array
     slopes: Array
@@ -40,20 +51,21 @@ def contributions(annotation: Annotation, evidence: Evidence, names: NameEvidenc
     def lead(values: Array) -> Array:
         return np.asarray(values[: len(rows)] - values[len(rows) :].mean(axis=0))
 
-    weights = {}
-    if scorer.learnt is not None:
-        into_labels = scorer.correction_weight[:, None] * into_log_odds[scorer.taught]
-        weights = {key: into_labels.T @ own for key, own in scorer.design.weights(evidence, scorer.learnt.coef).items()}
-    look, mention = (
-        lead(part * scorer.name_weight) @ into_log_odds
-        for part in scorer.naming.parts(evidence.pixels[every], names.rows(every))
-    )
-    effects = {"name": look, "pixels": np.zeros_like(look), "text": mention}
-    for signal, values in ("pixels", evidence.pixels), ("text", evidence.words):
-        if signal in weights:
-            effects[signal] = effects[signal] + lead(values[every] @ weights[signal].T)
+    some = Evidence(evidence.pixels[every], evidence.words[every])
+    parts = scorer.naming.parts(some.pixels, names.rows(every))
+    look, mention = (lead(part * scorer.name_weight) @ into_log_odds for part in parts)
+    effects, words = {"name": look, "pixels": np.zeros_like(look), "text": mention}, None
+    if annotation.solved is not None:
+        coef, taught = annotation.solved.coef, scorer.taught
+        log_odds = (parts[0] + parts[1] + scorer.naming.bias)[:, taught]
+        gains = scorer.correction.gain(annotation.solved.scores[rows] - scorer.offset_scale * log_odds[: len(rows)])
+        for signal, (values, scale) in scorer.design.blocks(some, log_odds).items():
+            weights, coef = scale * coef[:, : values.shape[1]], coef[:, values.shape[1] :]
+            effects[signal] = effects[signal] + (gains * lead(values @ weights.T)) @ into_log_odds[taught]
+            if signal == "text":
+                words = TextEffect(weights, gains, into_log_odds[taught])
     rest = lead(annotation.scores[every]) * slopes - sum(effects.values())
     effects["links"] = np.where(np.abs(rest) > 1e-3, rest, 0)
     mentions = names.mentions[rows] * scorer.naming.mention_slope * scorer.name_weight * slopes
     means = annotation.scores[every[len(rows) :]].mean(axis=0)
-    return Contributions(effects, mentions, weights.get("text"), annotation.scores[evidence.images :], means, slopes)
+    return Contributions(effects, mentions, words, annotation.scores[evidence.images :], means, slopes)

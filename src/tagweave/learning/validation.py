@@ -1,127 +1,102 @@
 """What is learnt from held-out scores: how much the correction counts, and each label's calibration."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from tagweave.learning.calibration import Examples, calibrate, probability
+from tagweave.learning.answers import Answers
+from tagweave.learning.calibration import Examples, calibrate
 from tagweave.learning.cutoffs import choose_threshold
-from tagweave.learning.pooling import pooled_posterior, weight_likelihoods
-from tagweave.learning.scorer import MARGIN_PER_LOG_ODDS, Calibration, Scorer
+from tagweave.learning.pooling import pooled_marginals, weight_likelihoods
+from tagweave.learning.probabilities import Calibration
+from tagweave.learning.scorer import Correction, Scorer
 from tagweave.learning.stored import narrowed
 from tagweave.learning.twostage.stacking import fit_second_stage
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.model import GraphFit, GraphModel
 
-_POPULATION = 200_000
-_STAND_INS = 500
-_ENOUGH_IMAGES = 5  # Of one verdict. Then pages, whose scores are on a scale of their own, are not needed.
+_POPULATION, _MOST_CELLS = 200_000, 1 << 23
+_RIVALS_OVERLAP = 0.5
+_LEAST_OVERLAP = 0.2  # People pick clear examples, so mixed images are commoner than their examples suggest.
 
-_NAME_WEIGHTS, _NAME_BELIEF = np.array([0, 0.5, 0.75, 1, 1.4]), np.array([0.05, 0.15, 0.25, 0.4, 0.15])
-_CORRECTION_WEIGHTS = np.array([0.05, 0.3, 0.55, 1, 1.7, 3, 5])
-_CORRECTION_BELIEF = np.array([0.04, 0.1, 0.22, 0.34, 0.2, 0.07, 0.03])
-_LOG_ODDS_PER_DEVIATION = 1.5  # What a correction is expected to be worth where there is no name.
-
-
-@dataclass(frozen=True)
-class Answers:
-    """The verdicts on some nodes."""
-
-    rows: Array  # (L,) sorted nodes.
-    y: Array  # (L, K)
-    queued: Array  # (L, K) bool
-    images: int
-
-    @classmethod
-    def at(cls, rows: Array, y: Array, page_y: Array | None, queued: Array | None) -> "Answers":
-        images = rows[rows < len(y)]
-        pages = y[:0] if page_y is None else page_y[rows[len(images) :] - len(y)]
-        own, from_queue = y[images], np.zeros((len(rows), y.shape[1]), bool)
-        for kind in 0, 1:
-            pages = np.where((pages == kind) & ((own == kind).sum(axis=0) >= _ENOUGH_IMAGES), np.nan, pages)
-        if queued is not None:
-            from_queue[: len(images)] = queued[images]
-        return cls(rows, np.r_[own, pages].astype(np.float32), from_queue, len(y))
-
-    @cached_property
-    def has_positives(self) -> Array:
-        return np.asarray((self.y == 1).any(axis=0))
-
-    def with_stand_ins(self, values: Array, held_out: Array, labels: Array) -> tuple[Array, Array]:
-        """`held_out` and the verdicts on `labels`, with random images as the noes of a label that has none.
-
-        `values` has a row for each node and `held_out` for each of `rows`; both have a column for each of `labels`.
-        """
-        y = self.y[:, labels]
-        lacking = ~(y == 0).any(axis=0)
-        extra = np.setdiff1d(sample(self.images, _STAND_INS * lacking.any()), self.rows[(y == 1).any(axis=1)])
-        noes = np.broadcast_to(np.where(lacking, 0, np.nan), (len(extra), len(labels)))
-        return np.r_[held_out, values[extra]], np.r_[y, noes]
+_MIXES = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.97])  # The name's share of the two weights.
+# A name that the solver corrected keeps its weight. Beside a model that learnt without it, much of it is said twice.
+_MIX_BELIEFS = {
+    "offset": np.array([1, 1, 1, 3, 15, 50, 20, 6, 3]),
+    "apart": np.array([5, 5, 10, 20, 25, 18, 10, 5, 2]),
+    "links": np.array([25, 35, 25, 8, 3, 2, 1, 0.5, 0.5]),
+}
+_WIDTH, _NO_WIDTH = 0.4, 1e4  # In mean deviations of a label's correction, with the graph and without.
+_STRENGTHS, _STRENGTH_BELIEF = np.array([0.5, 1, 2, 4, 8, 16]), np.array([5, 20, 40, 20, 10, 5])
 
 
 def validate(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> tuple[Scorer, Array]:
     """The scorer with all that comes after the solver, and the final held-out scores of `answers.rows`."""
-    taught, name_weight = scorer.taught, scorer.name_weight.copy()
-    name_weight[taught], correction_weight = _weigh_correction(
-        answers, taught, scorer.naming.trust[taught], solved.gamma > 0, named[:, taught], solved.scores,
-        solved.row_scores,
-    )  # fmt: skip
+    name_weight = scorer.name_weight.copy()
+    name_weight[scorer.taught], correction = _weigh(scorer, solved, answers, named)
     learnt = narrowed(solved, GraphModel)
-    scorer = replace(scorer, learnt=learnt, name_weight=name_weight, correction_weight=correction_weight)
+    scorer = replace(scorer, learnt=learnt, name_weight=name_weight, correction=correction)
     stage, held_out = fit_second_stage(
         scorer.first_stage(named[answers.rows], solved.row_scores), answers.y, solved.row_folds
     )
     return replace(scorer, stage=stage), held_out
 
 
-def _weigh_correction(
-    answers: Answers, taught: Array, trust: Array, linked: Array, named: Array, margins: Array, held_out: Array
-) -> tuple[Array, Array]:
-    """The weights (T,) of each name and of its correction. A correction that does not help counts next to nothing.
-
-    `named` and `margins` are (N, T), `held_out` is (L, T), and `linked` says which labels use the graph.
-    """
+def _weigh(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> tuple[Array, Correction]:
+    """The weights (T,) of each name and of its correction. The one that does not help counts next to nothing."""
+    taught, offset = scorer.taught, scorer.offset_scale
     some = sample(answers.images, 20_000)
-    deviation = (margins[some] - MARGIN_PER_LOG_ODDS * named[some]).std(axis=0) + 1e-9
-    unit = np.maximum(1 / MARGIN_PER_LOG_ODDS * (trust > 0), _LOG_ODDS_PER_DEVIATION * (1 - trust) / deviation)
-    names, y = answers.with_stand_ins(named, named[answers.rows], taught)
-    corrections = (answers.with_stand_ins(margins, held_out, taught)[0] - MARGIN_PER_LOG_ODDS * names) * unit
-    candidates = np.stack(np.meshgrid(_NAME_WEIGHTS, _CORRECTION_WEIGHTS, indexing="ij"), axis=-1).reshape(-1, 2)
-    likelihoods = weight_likelihoods(np.stack([names, corrections], axis=-1), y, candidates)
-    weights, kinds = np.empty((len(taught), 2)), 2 * linked + (trust > 0.5)
+    raw = solved.scores[some] - offset * named[some][:, taught]
+    centre = np.median(raw, axis=0)
+    deviation = np.abs(raw - centre).mean(axis=0) + np.float32(1e-9)
+    width = deviation * np.where(solved.gamma, _WIDTH, _NO_WIDTH).astype(np.float32)
+    unit = Correction(centre, width, 1 / np.where(offset > 0, offset, deviation))
+    rows, y = answers.with_stand_ins(taught)
+    names = named[rows][:, taught]
+    corrections = unit.of(np.r_[solved.row_scores, solved.scores[rows[len(answers.rows) :]]] - offset * names)
+    candidates = np.column_stack([_MIXES, 1 - _MIXES])[:, None] * _STRENGTHS[:, None]
+    joint = weight_likelihoods(np.stack([names, corrections], axis=-1), y, candidates)
+    kinds = np.where(offset > 0, "offset", np.where(solved.gamma, "links", "apart"))
+    mix, strength = np.empty((2, len(taught)), np.float32)
     for kind in np.unique(kinds):
-        belief = np.outer(_NAME_BELIEF, _CORRECTION_BELIEF).ravel()
-        weights[kinds == kind] = pooled_posterior(likelihoods[kinds == kind], belief) @ candidates
-    return weights[:, 0].astype(np.float32), (weights[:, 1] * unit).astype(np.float32)
+        mixes, strengths = pooled_marginals(joint[kinds == kind], _MIX_BELIEFS[kind], _STRENGTH_BELIEF)
+        mix[kinds == kind], strength[kinds == kind] = mixes @ _MIXES, np.exp(strengths @ np.log(_STRENGTHS))
+    return strength * mix, replace(unit, weight=strength * (1 - mix) * unit.weight)
 
 
 def fit_calibration(
     scorer: Scorer, answers: Answers, scores: Array, held_out: Array, prevalence: Array, precision: float | None
 ) -> Calibration:
     """From the final `scores` of all images, and `held_out` (L, K). `prevalence` is (K, 2), as in `Examples`."""
-    usable = scorer.naming.usable | answers.has_positives
-    slope, offset, thresholds = usable.astype(float), np.zeros(len(usable)), np.ones(len(usable))
-    some = sample(answers.images, _POPULATION)
+    usable, taught = scorer.naming.usable | answers.has_positives, scorer.taught
+    some = sample(answers.images, min(_POPULATION, _MOST_CELLS // len(usable)))
     _, among, labelled = np.intersect1d(some, answers.rows, assume_unique=True, return_indices=True)
-
-    def population(label: int) -> Array:
-        """An example's own score flatters it, so the held-out one stands in."""
-        values: Array = scores[some, label].astype(float)
-        values[among] = np.where(np.isfinite(held_out[labelled, label]), held_out[labelled, label], values[among])
-        return values
+    population = scores[some]  # An example's own score flatters it, so the held-out one stands in.
+    population[among] = np.where(np.isfinite(held_out[labelled]), held_out[labelled], population[among])
 
     def examples(label: int) -> Examples:
         known = ~np.isnan(answers.y[:, label]) & np.isfinite(held_out[:, label])
         return Examples(
             held_out[known, label].astype(float), answers.y[known, label] == 1, answers.queued[known, label],
-            population(label), *prevalence[label],
+            population[:, label].astype(float), *prevalence[label],
         )  # fmt: skip
 
-    if len(scorer.taught):
-        slope[scorer.taught], offset[scorer.taught], _ = calibrate([examples(label) for label in scorer.taught])
-    for label in np.flatnonzero(usable).tolist():
-        chances = probability(slope[label] * population(label) + offset[label])
-        thresholds[label] = choose_threshold(chances, answers.has_positives[label], precision)
-    return Calibration(slope, offset, thresholds)
+    slope, offset, fair = usable.astype(float), np.zeros(len(usable)), np.ones(len(usable))
+    if len(taught):
+        slope[taught], offset[taught], fair[taught] = calibrate([examples(label) for label in taught])
+    # A fair sample calibrates each label by itself, and a name that the solver corrected knows its own odds.
+    unsure = taught[(fair[taught] < 0.5) & (scorer.offset_scale == 0) & ~scorer.stage.helped[taught]]
+    overlap = _overlap(answers.y[:, unsure])
+    calibration = Calibration(slope, offset, unsure if overlap < _RIVALS_OVERLAP else unsure[:0], overlap, np.empty(0))
+    chances = calibration.probabilities(population).T
+    thresholds = [choose_threshold(*label, precision) for label in zip(chances, answers.has_positives, strict=True)]
+    return replace(calibration, thresholds=np.where(usable, thresholds, 1))
+
+
+def _overlap(y: Array) -> float:
+    """How often two labels are on one example, against how often they would be if they were independent."""
+    yes, known = (y == 1).astype(float), (~np.isnan(y)).astype(float)
+    yes_among_known = yes.T @ known
+    together, by_chance = yes.T @ yes, yes_among_known * yes_among_known.T / np.maximum(known.T @ known, 1)
+    return max(float((np.triu(together, 1).sum() + 1) / (np.triu(by_chance, 1).sum() + 1)), _LEAST_OVERLAP)

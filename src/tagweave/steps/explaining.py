@@ -30,8 +30,9 @@ def reasons(
     names = signals.names(fit.arrays["directions"], fit.details["phrases"])
     parts = contributions(annotation, signals.evidence(reads_text, with_graph=False), names, ids)
     words: list[tuple[list[str], Array]] = [([], np.empty((0, len(fit.labels))))] * len(ids)
-    if parts.word_weights is not None:
-        words = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), parts.word_weights)
+    if parts.words is not None:
+        found = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), parts.words.weights)
+        words = [(spelt, parts.words.of(row, products)) for row, (spelt, products) in enumerate(found)]
     pages = _pages_by_image(workspace.catalog, ids)
 
     def explain(row: int, label: int) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class Fitter:
         for label in annotation.unlearnt:
             by_cause.setdefault(self._why_unusable(descriptions[label]), []).append(labels[label])
         notes = [
-            f"No image is tagged {_few(names)}: there is no positive example, and {cause}."
+            f"No image is tagged {few(names)}: there is no positive example, and {cause}."
             for cause, names in by_cause.items()
         ]
         if truth.page_y is not None and annotation.page_probabilities is None:
@@ -112,6 +112,6 @@ def save_model(workspace: Workspace, fit: Fit, path: Path) -> None:
     write_model(model_of(workspace, fit), path)
 
 
-def _few(labels: Sequence[str]) -> str:
+def few(labels: Sequence[str]) -> str:
     rest = f" and {len(labels) - _LABELS_NAMED:,} more" if len(labels) > _LABELS_NAMED else ""
     return ", ".join(labels[:_LABELS_NAMED]) + rest

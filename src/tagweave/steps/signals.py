@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from tagweave.features.encoder import EncoderSpec
-from tagweave.features.graph import duplicate_sets, link_graph
+from tagweave.features.graph import duplicate_sets, link_graph, page_hosts
 from tagweave.features.mentions import find_mentions
 from tagweave.features.names import best_region, name_directions, spoken
 from tagweave.features.text import text_batches
@@ -57,7 +57,8 @@ class Signals:
         """Names alone need no text vectors, which are the slowest part to make."""
         text = self.text_vectors if with_text and "text" in self.use else None
         graph = link_graph(self.catalog) if with_graph and "links" in self.use else None
-        return Evidence(self.pixels, text, graph, duplicate_sets(self.catalog))
+        hosts = None if graph is None else page_hosts(self.catalog)
+        return Evidence(self.pixels, text, graph, duplicate_sets(self.catalog), hosts)
 
     def directions(self, descriptions: Sequence[str]) -> Array:
         """(K, d), with a row of zeros for a name that cannot be compared with pixels."""
