@@ -32,7 +32,14 @@ def test_small_steps_do_not_chain():
 
 
 def test_vectors_part_what_thumbnails_cannot():
-    assert groups([synthetic_photo(0)] * 2, np.eye(2, dtype=np.float16)) == [0, 1]
+    stripes = Image.fromarray(np.tile(np.uint8([90, 160]), (960, 480))).convert("RGB")
+    textures = [stripes, stripes.rotate(90)]
+    assert (groups(textures), groups(textures, np.eye(2, dtype=np.float16))) == ([0, 0], [0, 1])
+
+
+def test_a_small_copy_joins_the_dialog_that_it_was_made_from():
+    dialogs = [dialog(seed) for seed in range(8)]
+    assert groups(dialogs + [EDITS["1/2 size, JPEG 80"](image) for image in dialogs]) == list(range(8)) * 2
 
 
 def test_thousands_of_copies_make_one_group():

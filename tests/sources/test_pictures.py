@@ -166,6 +166,12 @@ def test_the_pixel_limit(read):
         read(raw_png(20_000, 20_000, 8, 0, b""))
 
 
+def test_the_pixel_limit_holds_inside_an_svg():
+    embedded = base64.b64encode(raw_png(10_000, 10_000, 8, 0, b"")).decode()
+    with pytest.raises(ItemError, match="too large"):
+        decode(svg(f'<image href="data:image/png;base64,{embedded}"/>' * 2), 32)
+
+
 @pytest.mark.parametrize(
     ("attributes", "size"),
     [

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
+Vectors = NDArray[np.floating[Any]]
 
 _GREY_SIDE, _COLOUR_SIDE = 24, 6
 _SIZE = slice(0, 4)
@@ -27,12 +28,15 @@ SIGNATURE_BYTES = _COLOUR.stop
 
 _MAX_BRIGHTNESS_SHIFT = 4
 _MAX_COLOUR_SHIFT = 6
-_MIN_COSINE = 0.7  # Fine textures all blur to the same thumbnail; the encoder still sees that they differ.
+_FULL_CONTRAST = 48
+_MIN_COSINE = 0.8
 
 _GRIDS = 10
 _CELL_WIDTH = 8.0
-_NEIGHBOURS = 6
+_NEIGHBOURS = 8
 _MAX_OUTLINE_DISTANCE = 4.0
+_LOYALTY = 0.6  # Two copies share their artefacts, so another leader must be clearly nearer.
+_CROWD = 200
 _MAX_ROUNDS = 32
 _BATCH = 8192
 
@@ -47,47 +51,72 @@ def signature(image: "Image") -> bytes:
     return size + small.getchannel("Y").tobytes() + blue.tobytes() + red.tobytes()
 
 
-def duplicate_groups(signatures: Bytes, vectors: NDArray[np.floating[Any]]) -> Indices:
+def duplicate_groups(signatures: Bytes, vectors: Vectors) -> Indices:
     """For each image, the lowest index in its group. Both arrays may be memory-mapped.
 
-    Every member matches the group's largest image, so a series of small changes cannot chain distinct pictures.
+    Every member matches the group's leader, a large image, so a series of small changes cannot chain distinct pictures.
     """
     count = len(signatures)
-    groups = np.arange(count)
     if count < 2:
-        return groups
+        return np.arange(count)
     first, second = _matching_pairs(signatures, vectors)
+    leader_of = _leaders(signatures, vectors, first, second)
+    _move_to_nearest_leader(leader_of, signatures, vectors, first, second)
+    lowest = np.full(count, count)
+    np.minimum.at(lowest, leader_of, np.arange(count))
+    return lowest[leader_of]
+
+
+def _leaders(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Indices:
+    leader_of, placed = np.arange(len(signatures)), np.zeros(len(signatures), bool)
     pixels = _sizes(signatures).prod(axis=1)
     for _ in range(_MAX_ROUNDS):
         if not len(first):
             break
         members, leaders = _component_leaders(first, second, pixels)
-        joins = (members == leaders) | _match(signatures, vectors, members, leaders)
-        groups[members[joins]] = leaders[joins]
-        placed = np.zeros(count, bool)
-        placed[members[joins]] = True
+        joins = _distances(signatures, vectors, members, leaders) <= 1
+        leader_of[members[joins]] = leaders[joins]
+        placed[members[joins]] = placed[leaders] = True
         left = ~(placed[first] | placed[second])
         first, second = first[left], second[left]
-    lowest = np.full(count, count)
-    np.minimum.at(lowest, groups, np.arange(count))
-    return lowest[groups]
+    return leader_of
+
+
+def _move_to_nearest_leader(leader_of: Indices, signatures: Bytes, vectors: Vectors, a: Indices, b: Indices) -> None:
+    """A small copy of one dialog also matches the similar dialogs, and may have joined one of those first."""
+    members, rivals = np.concatenate([a, b]), np.concatenate([b, a])
+    is_choice = (leader_of[members] != members) & (leader_of[rivals] == rivals) & (leader_of[members] != rivals)
+    pixels = _sizes(signatures).prod(axis=1)
+    is_choice &= pixels[rivals] >= pixels[leader_of[members]]
+    members, rivals = members[is_choice], rivals[is_choice]
+    members, rivals = np.tile(members, 2), np.concatenate([leader_of[members], rivals])
+    distances = _distances(signatures, vectors, members, rivals)
+    distances[: len(members) // 2] *= _LOYALTY
+    nearest_first = np.argsort(distances, kind="stable")
+    moved, best = np.unique(members[nearest_first], return_index=True)
+    leader_of[moved] = rivals[nearest_first[best]]
 
 
 def _sizes(signatures: Bytes) -> Floats:
     return np.ascontiguousarray(signatures[:, _SIZE]).view("<u2").astype(np.float32).clip(1)
 
 
-def _match(signatures: Bytes, vectors: NDArray[np.floating[Any]], first: Indices, second: Indices) -> NDArray[np.bool_]:
-    same = np.zeros(len(first), bool)
+def _distances(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Floats:
+    """At most 1 for a pair that matches."""
+    distances = np.empty(len(first), np.float32)
     for start in range(0, len(first), _BATCH):
         a, b = first[start : start + _BATCH], second[start : start + _BATCH]
-        alike = np.flatnonzero(_thumbnails_agree(signatures[a], signatures[b]))
-        cosines = np.einsum("ij,ij->i", vectors[a[alike]].astype(np.float32), vectors[b[alike]].astype(np.float32))
-        same[start + alike] = cosines >= _MIN_COSINE
-    return same
+        part, contrast = _thumbnail_distances(signatures[a], signatures[b])
+        # Fine textures all blur to the same flat thumbnail; the encoder still sees that they differ.
+        unsure = np.flatnonzero((part <= 1) & (contrast < _FULL_CONTRAST))
+        cosines = np.einsum("ij,ij->i", vectors[a[unsure]].astype(np.float32), vectors[b[unsure]].astype(np.float32))
+        part[unsure[cosines < _MIN_COSINE]] = np.inf
+        distances[start : start + _BATCH] = part
+    return distances
 
 
-def _thumbnails_agree(a: Bytes, b: Bytes) -> NDArray[np.bool_]:
+def _thumbnail_distances(a: Bytes, b: Bytes) -> tuple[Floats, Bytes]:
+    """The largest difference as a share of what is allowed, and the contrast of the flatter thumbnail."""
     size_a, size_b = _sizes(a), _sizes(b)
     shortest = np.minimum(size_a, size_b).min(axis=1)
     stretch = np.abs(np.log(size_a[:, 0] * size_b[:, 1] / (size_a[:, 1] * size_b[:, 0])))
@@ -97,27 +126,29 @@ def _thumbnails_agree(a: Bytes, b: Bytes) -> NDArray[np.bool_]:
     largest = np.maximum(grey.max(axis=1) - shift, shift - grey.min(axis=1))
     # A cell of a small image averages few pixels, so it is noisier, unless the image is flat.
     contrast = np.minimum(np.ptp(a[:, _GREY], axis=1), np.ptp(b[:, _GREY], axis=1))
-    allowed = 2.5 + np.minimum(600 / shortest, 8) * np.minimum(contrast / 64, 1)
-    return np.asarray(
+    allowed = 2.5 + np.minimum(600 / shortest, 8) * np.minimum(contrast / _FULL_CONTRAST, 1)
+    is_comparable = (
         (stretch <= 0.01 + 1.5 / shortest)
-        & (largest <= allowed)
         & (np.abs(shift) <= np.minimum(allowed, _MAX_BRIGHTNESS_SHIFT))
         & (np.abs(difference[:, _COLOUR]).max(axis=1) <= np.minimum(allowed, _MAX_COLOUR_SHIFT))
     )
+    return np.where(is_comparable, largest / allowed, np.inf).astype(np.float32), contrast
 
 
-def _matching_pairs(signatures: Bytes, vectors: NDArray[np.floating[Any]]) -> tuple[Indices, Indices]:
+def _matching_pairs(signatures: Bytes, vectors: Vectors) -> tuple[Indices, Indices]:
     count = len(signatures)
     found = [np.empty(0, np.int64)]
-    component = np.arange(count)
+    component, is_crowded = np.arange(count), np.zeros(count, bool)
     for first, second in _candidates(_outlines(signatures)):
         # A banner that a crawl holds a million times over would otherwise be checked a hundred million times.
-        new = component[first] != component[second]
-        first, second = first[new], second[new]
-        same = _match(signatures, vectors, first, second)
-        if same.any():
-            found.append(first[same] * count + second[same])
-            component = _components(component[first[same]], component[second[same]], count)[component]
+        is_needed = (component[first] != component[second]) | ~is_crowded[first]
+        pairs = np.unique(np.minimum(first, second)[is_needed] * count + np.maximum(first, second)[is_needed])
+        pairs = pairs[~np.isin(pairs, np.concatenate(found), assume_unique=True)]
+        found.append(pairs[_distances(signatures, vectors, *np.divmod(pairs, count)) <= 1])
+        if len(found[-1]):
+            first, second = np.divmod(found[-1], count)
+            component = _components(component[first], component[second], count)[component]
+            is_crowded = np.bincount(component)[component] > _CROWD
     return np.divmod(np.concatenate(found), count)
 
 
@@ -153,12 +184,15 @@ def _candidates(outlines: Floats) -> Iterator[tuple[Indices, Indices]]:
             keys[start : start + _BATCH] = (cell.astype(np.int64) @ factors) << 20 | place_in_cell.astype(np.int64)
         order = np.argsort(keys, kind="stable")
         cells = keys[order] >> 20
+        pairs = []
         for gap in range(1, _NEIGHBOURS + 1):
             at = np.flatnonzero(cells[gap:] == cells[:-gap])
             first, second = order[at], order[at + gap]
             difference = outlines[first] - outlines[second]
             close = np.einsum("ij,ij->i", difference, difference) <= _MAX_OUTLINE_DISTANCE**2
-            yield first[close], second[close]
+            pairs.append(np.stack([first[close], second[close]]))
+        first, second = np.hstack(pairs)
+        yield first, second
 
 
 def _components(first: Indices, second: Indices, count: int) -> Indices:

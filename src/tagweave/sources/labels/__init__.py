@@ -29,7 +29,7 @@ def read_labels(path: str | Path, partial: bool = False) -> LabelFile:
 
 
 def _read(path: Path, partial: bool) -> LabelFile:
-    from tagweave.sources.labels import coco, keywords, shapes, tables, text, voc
+    from tagweave.sources.labels import coco, delimited, json_records, keywords, shapes, text, voc
 
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -41,16 +41,20 @@ def _read(path: Path, partial: bool) -> LabelFile:
         return keywords.read(path, partial)
     data = text.read_bytes(path, coco.MAX_BYTES if suffix == ".json" else text.MAX_BYTES)
     if data.startswith(b"PAR1"):
-        table = tables.from_parquet(data)
+        from tagweave.sources.labels.parquet import from_parquet
+
+        table = from_parquet(data)
     elif data.startswith(b"PK\x03\x04"):
-        table = tables.from_xlsx(data)
+        from tagweave.sources.labels.xlsx import from_xlsx
+
+        table = from_xlsx(data)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("it is an old or password-protected Excel file; save it as .xlsx or as CSV UTF-8")
     elif suffix in (".json", ".jsonl", ".ndjson"):
-        documents = text.json_documents(text.decoded(data), coco.without_outlines)
+        documents = text.json_documents(coco.without_outlines(text.decoded(data)))
         if len(documents) == 1 and coco.is_coco(documents[0][1]):
             return coco.read(documents[0][1], partial)
-        table = tables.from_json(documents)
+        table = json_records.from_json(documents)
     else:
-        table = tables.from_delimited(text.decoded(data))
+        table = delimited.from_delimited(text.decoded(data))
     return shapes.read(table, partial, default_label=path.stem)

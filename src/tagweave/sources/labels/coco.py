@@ -1,18 +1,18 @@
 """COCO's JSON: each annotation says that its image shows its category."""
 
+import re
 from typing import Any
 
 from tagweave.errors import InputError
 from tagweave.sources.labels.label_file import LabelFile, Row, assemble, other_labels, verdict_table
 
 MAX_BYTES = 512 * 2**20  # COCO's own training set takes 450 MB.
+_OUTLINE = re.compile(r'"(?:segmentation|counts|keypoints)"\s*+:\s*+\[[][0-9,.eE+ \t\r\n-]*\]')
 
 
-def without_outlines(record: dict[str, Any]) -> dict[str, Any]:
-    """Dropped while parsing: outlines are nine tenths of a file."""
-    if "category_id" in record and "image_id" in record:
-        return {"image_id": record["image_id"], "category_id": record["category_id"]}
-    return record
+def without_outlines(text: str) -> str:
+    """Outlines are most of a file, and would take gigabytes as Python numbers."""
+    return _OUTLINE.sub('"": 0', text)
 
 
 def is_coco(document: Any) -> bool:

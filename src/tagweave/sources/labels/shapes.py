@@ -21,7 +21,8 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
     label_columns = [index for index in others if columns.holds_labels(table.header[index])]
     value_columns = [index for index in others if columns.holds_values(table.header[index])]
     _refuse_cells_without_header(table, others)
-    if sum(table.cells[str(index)].str.count_matches("[|;,\n]").sum() for index in label_columns) > _MAX_LISTED:
+    listing = [table.cells[str(index)] for index in label_columns]
+    if sum(cells.str.count_matches(mark, literal=True).sum() for cells in listing for mark in "|;,\n") > _MAX_LISTED:
         raise InputError(f"its cells list more than the limit of {_MAX_LISTED:,} labels; split it into smaller files")
     if label_columns and value_columns:
         file, used = _verdicts(table, label_columns[0], value_columns[0]), [label_columns[0], value_columns[0]]

@@ -3,7 +3,6 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,8 @@ MAX_ROWS = 5_000_000
 MAX_CELLS = 40_000_000
 MAX_LABELS = 50_000
 
-_MAX_JSON_CONTAINERS = 12_000_000
+_MAX_JSON_CONTAINERS = 10_000_000
+_MAX_JSON_VALUES = 25_000_000
 _JSON_GAP = re.compile(r"[\s\ufeff]*")
 
 
@@ -49,12 +49,14 @@ def check_table_size(rows: int, columns: int) -> None:
         )
 
 
-def json_documents(text: str, object_hook: Callable[[dict[str, Any]], Any]) -> list[tuple[int, Any]]:
+def json_documents(text: str) -> list[tuple[int, Any]]:
     """Each JSON value in the text with its line: one for plain JSON, many for JSON Lines."""
     check_table_size(text.count("\n{"), 1)
-    if text.count("{") + text.count("[") > _MAX_JSON_CONTAINERS:
-        raise InputError(f"it is beyond the limit of {_MAX_JSON_CONTAINERS:,} JSON objects and arrays")
-    decoder = json.JSONDecoder(object_hook=object_hook)
+    if text.count("{") + text.count("[") > _MAX_JSON_CONTAINERS or text.count(",") > _MAX_JSON_VALUES:
+        raise InputError(
+            f"it is beyond the limits of {_MAX_JSON_VALUES:,} values and {_MAX_JSON_CONTAINERS:,} objects and arrays"
+        )
+    decoder = json.JSONDecoder()
     documents: list[tuple[int, Any]] = []
     line, start, end = 1, 0, 0
     while (gap := _JSON_GAP.match(text, end)) and gap.end() < len(text):

@@ -46,7 +46,7 @@ def decode(data: bytes, at_least: int) -> "Image":
         if kind == "SVG":
             from tagweave.sources.pictures import svg
 
-            data, kind = svg.render_png(data, at_least), "PNG"
+            data, kind = svg.render_png(data, at_least, probe), "PNG"
         return raster.decode(data, kind, at_least)
 
 

@@ -11,7 +11,7 @@ from tagweave.sources.pictures import colours, headers
 from tagweave.sources.pictures.formats import check_size
 from tagweave.sources.pictures.headers import Header
 
-MAX_JPEG_SCANS = 500  # Each scan is a pass over the whole image. Encoders write about ten.
+MAX_JPEG_SCANS = 100  # Each scan is a pass over the whole image. Encoders write about ten.
 _FRAMES_SEARCHED = 30
 _LOST_SHARE_ALLOWED = 0.1
 _JPEG_END = b"\xff\xd9"

@@ -1,13 +1,16 @@
 """SVG as a browser shows it in an `img` element: no script runs and nothing outside the file is loaded."""
 
+import base64
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 from lxml import etree
 
 from tagweave.errors import ItemError
-from tagweave.sources.pictures.formats import MAX_SIDE
+from tagweave.sources.pages.attributes import data_uri_bytes, is_data_uri
+from tagweave.sources.pictures.formats import MAX_PIXELS, MAX_SIDE, format_of
 
 MAX_BYTES = 32 * 2**20
 MAX_ELEMENTS = 200_000
@@ -27,10 +30,11 @@ _PIXELS_PER_UNIT = {
 }
 _NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _LENGTH = re.compile(rf"\s*+({_NUMBER})\s*+([a-z]*+)\s*+")
-# The renderer takes any other reference for a path, a malformed data URL too.
-_INTERNAL_REFERENCE = re.compile(r"#[^/\\]*+\Z|data:[^,#]*+,")
+_FRAGMENT = re.compile(r"\s*+#[^/\\]*+")
+_EMBEDDED_TYPES = {"JPEG": "jpeg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "SVG": "svg+xml"}
 
 Element = Any
+Probe = Callable[[bytes], tuple[int, int]]
 
 
 def parse(data: bytes) -> Element:
@@ -47,14 +51,12 @@ def displayed_size(root: Element) -> tuple[int, int]:
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def render_png(data: bytes, at_least: int) -> bytes:
+def render_png(data: bytes, at_least: int, probe: Probe) -> bytes:
     import resvg_py
 
     root = parse(data)
-    for element in root.iter(etree.Element):
-        for name, value in element.items():
-            if name.endswith("href") and not _INTERNAL_REFERENCE.match(value.strip()):
-                del element.attrib[name]
+    if _keep_internal_references(root, probe) > MAX_PIXELS:
+        raise ItemError("image too large", f"the images inside it have more than {MAX_PIXELS:,} pixels")
     width, height = _size(root)
     scale = min(2 * at_least / min(width, height), _LONGEST_RENDERED_SIDE / max(width, height))
     if _view_box(root) is None:
@@ -65,6 +67,26 @@ def render_png(data: bytes, at_least: int) -> bytes:
         root.set("xmlns", _NAMESPACE)
     has_text = next(root.iter("{*}text"), None) is not None
     return resvg_py.svg_to_bytes(etree.tostring(root, encoding="unicode"), dpi=96, skip_system_fonts=not has_text)
+
+
+def _keep_internal_references(root: Element, probe: Probe) -> int:
+    """Drop all but fragments and embedded images. Returns how many pixels those hold."""
+    pixels = 0
+    for element in root.iter(etree.Element):
+        for name, value in element.items():
+            if not name.endswith("href") or _FRAGMENT.fullmatch(value):
+                continue
+            del element.attrib[name]  # The renderer takes anything else for a path, a malformed data URL too.
+            embedded = data_uri_bytes(value.strip()) if is_data_uri(value) else b""
+            if (kind := format_of(embedded)) == "SVG":
+                pixels += _keep_internal_references(inner := parse(embedded), probe)
+                embedded = etree.tostring(inner)
+            elif kind in _EMBEDDED_TYPES:
+                pixels += math.prod(probe(embedded))
+            else:
+                continue
+            element.set(name, f"data:image/{_EMBEDDED_TYPES[kind]};base64,{base64.b64encode(embedded).decode()}")
+    return pixels
 
 
 def _size(root: Element) -> tuple[float, float]:

@@ -1,0 +1,72 @@
+"""Reading a label file and matching its names at scale, and reading image sizes beside Pillow.
+
+python -m benchmarks.label_files [--addresses 2000000] [--photos FOLDER]
+"""
+
+import argparse
+import io
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+from PIL import Image
+
+from benchmarks.duplicates import encoded, synthetic_photo
+from benchmarks.timing import print_ratio, seconds
+from tagweave.sources.labels import read_labels
+from tagweave.sources.labels.matching import match_images
+from tagweave.sources.pictures import probe
+
+NUMBER = pl.col("number")
+SPELLINGS = {
+    "addresses": pl.col("address"),
+    "bare names": pl.format("IMG_{}", NUMBER),
+    "Windows paths": pl.format("C:\\Users\\jo\\{}\\img_{}.JPG", NUMBER % 1000, NUMBER),
+    "names that match nothing": pl.format("other/{}.png", NUMBER),
+}
+
+
+def matching(count):
+    """A tenth of the images are labelled."""
+    table = pl.select(number=pl.int_range(count)).with_columns(
+        address=pl.format("photos/{}/IMG_{}.jpg", NUMBER % 1000, NUMBER), sha256=NUMBER.cast(pl.String).str.zfill(64)
+    )
+    table = table.with_columns(path="/home/jo/" + pl.col("address"))
+    labelled = table.gather_every(10)
+    with tempfile.TemporaryDirectory() as folder:
+        labelled.select(image="address", labels=pl.format("a{}|b", NUMBER % 70)).write_csv(
+            path := Path(folder, "a.csv")
+        )
+        print(f"Reading {labelled.height:,} rows: {seconds(partial(read_labels, path)):.2f} s")
+    for title, spelling in SPELLINGS.items():
+        names, found = labelled.select(spelling).to_series(), []
+        took = seconds(lambda: found.append(match_images(names, table)))  # noqa: B023
+        right = (found[0]["sha256"] == labelled["sha256"]).sum()
+        print(f"Matching {len(names):,} {title} to {count:,} images: {took:.2f} s, {right:,} found", flush=True)
+
+
+def sizes(files):
+    def with_pillow(data):
+        image = Image.open(io.BytesIO(data))
+        return image.size[::-1] if image.getexif().get(0x0112, 1) >= 5 else image.size
+
+    ours, peer = (
+        seconds(partial(lambda read: [read(data) for data in files], read), 9) for read in (probe, with_pillow)
+    )
+    print_ratio(f"Displayed size of {len(files)} photos", ours, peer, "Pillow")
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--addresses", type=int, default=2_000_000)
+    parser.add_argument("--photos", type=Path, help="a folder of JPEG files (default: synthetic ones)")
+    parser.add_argument("--quick", action="store_true")
+    args = parser.parse_args(argv)
+    photos = [path.read_bytes() for path in args.photos.glob("*.jpg")] if args.photos else []
+    sizes(photos or [encoded(synthetic_photo(0), "JPEG")] * 400)
+    matching(20_000 if args.quick else args.addresses)
+
+
+if __name__ == "__main__":
+    main()
