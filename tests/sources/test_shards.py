@@ -80,3 +80,9 @@ def test_parquet_as_hugging_face_writes_it(tmp_path):
 
 def test_a_damaged_parquet_file_is_listed(tmp_path):
     assert Scanned(b.write(tmp_path / "a.parquet", b"PAR1" + bytes(99))).reasons == ["damaged archive"]
+
+
+def test_one_stored_value_repeated_in_every_row_is_a_bomb(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BOMB_BYTES", 1 << 20)
+    parquet.write_table(pa.table({"jpg": [PICTURES[0] + bytes(50_000)] * 500}), path := tmp_path / "a.parquet")
+    assert Scanned(path).reasons == ["decompression bomb"]

@@ -9,12 +9,13 @@ DECODED_BODY_BYTES = 128 * MIB
 BODY_CHUNKS = 1_000_000
 
 # A compressed stream is a bomb once it is both this large and this many times its stored size.
-BOMB_BYTES = 1024 * MIB
+BOMB_BYTES = 128 * MIB
 BOMB_RATIO = 200
 
 PAGE_BYTES = 32 * MIB
 PAGE_TAGS = 1_000_000
 PAGE_IMAGES = 100_000
+TAG_ATTRIBUTES = 256
 NESTING_DEPTH = 10_000
 URL_CHARACTERS = 8192
 REDIRECTS = 20

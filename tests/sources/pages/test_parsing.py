@@ -141,6 +141,12 @@ def test_a_page_beyond_a_limit_is_refused(limit, markup):
         parse_page(markup.encode() * (getattr(limits, limit) + 1))
 
 
+def test_css_with_too_many_addresses_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "PAGE_IMAGES", 10)
+    with pytest.raises(ItemError, match="limit"):
+        parse_page(b"<style>" + b"url(a)" * 11)
+
+
 @pytest.mark.parametrize(
     "markup", ["<p><font size=2>x", "<li>x", "<tr><td><div>x", "<dt>x<dd>y", "<a href=x>y", "<path/>"]
 )

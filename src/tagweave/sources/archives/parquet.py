@@ -14,6 +14,7 @@ ARROW_ERRORS = (pa.ArrowException, OSError, ValueError)
 _IMAGE_NAMES = ("jpg", "jpeg", "png", "webp", "image", "img")
 _ADDRESS_NAMES = ("url", "image_url", "key", "file_name", "filename", "path", "id")
 _CAPTION_NAMES = ("caption", "text", "txt", "alt")
+_BYTES_A_ROW = 200  # What even an empty row costs us.
 _MOST_BATCH_ROWS = 64
 
 
@@ -44,8 +45,8 @@ def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
     metadata = table.metadata.row_group(group)
     chunks = [metadata.column(index) for index in range(metadata.num_columns)]
     expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
-    if limits.is_bomb(sum(chunk.total_compressed_size for chunk in chunks), expanded):
-        raise ItemError("decompression bomb", f"row group {group} expands to {expanded:,} bytes")
+    stored = sum(chunk.total_compressed_size for chunk in chunks)
+    _refuse_a_bomb(group, stored, expanded + metadata.num_rows * _BYTES_A_ROW)
     if expanded > limits.RECORD_BYTES * max(metadata.num_rows, 1):
         raise ItemError("record too large", f"row group {group}: {limits.over(limits.RECORD_BYTES)} a row")
     by_lower_name = {name.lower(): name for name in table.schema_arrow.names}
@@ -56,7 +57,10 @@ def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
     batch_size = min(max(limits.RECORD_BYTES // max(expanded, 1), 1), _MOST_BATCH_ROWS)
     columns = [column, *addresses, *captions, *failures]
     try:
+        read = 0
         for batch in table.iter_batches(batch_size, [group], columns, use_threads=False):
+            read += batch.nbytes
+            _refuse_a_bomb(group, stored, read)
             for row in batch.to_pylist():
                 data, path = row[column], None
                 if isinstance(data, dict):
@@ -65,6 +69,11 @@ def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
                 yield Row(data, address, _first(row, captions), _first(row, failures))
     except ARROW_ERRORS as error:
         raise ItemError("damaged record", f"row group {group}: {str(error)[:200]}") from error
+
+
+def _refuse_a_bomb(group: int, stored: int, expanded: int) -> None:
+    if limits.is_bomb(stored, expanded):
+        raise ItemError("decompression bomb", f"the {stored:,} bytes of row group {group} expand beyond the limit")
 
 
 def _first(row: dict[str, Any], names: list[str]) -> str | None:

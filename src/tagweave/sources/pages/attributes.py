@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
+from tagweave.errors import ItemError
+from tagweave.sources import limits
+
 _CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|[^,]*+)", re.ASCII)
 _CSS_URL = r"""url\(\s*+(?:"([^"\n]*+)"|'([^'\n]*+)'|((?:[^\s"'()\\]++|\\.)++)\s*+\))"""
 _CSS_TOKEN = re.compile(
@@ -21,9 +24,12 @@ def srcset_urls(srcset: str) -> list[str]:
 
 
 def css_urls(css: str) -> Iterator[tuple[str, bool]]:
-    """Each URL outside comments and fonts, and whether it imports another style sheet."""
+    """Each URL outside comments and fonts, and whether it imports another style sheet. Raises ItemError."""
+    count = 0
     for match in _CSS_TOKEN.finditer(css):
         if match.lastindex and (url := match[match.lastindex]):
+            if (count := count + 1) > limits.PAGE_IMAGES:
+                raise ItemError("page too complex", f"over the limit of {limits.PAGE_IMAGES:,} addresses in CSS")
             yield _CSS_ESCAPE.sub(_unescape, url) if "\\" in url else url, match[1] is not None
 
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 from html.entities import html5
 from typing import NamedTuple
 
@@ -60,9 +61,10 @@ def read_markup(text: str) -> Markup:
 
 def _decoded(data: Text) -> str:
     text = str(data.data, "utf-8", "ignore")  # A window of text may end inside a character.
-    return _ENTITY.sub(_character, text).replace("&amp;", "&") if "&" in text else text
+    return _ENTITY.sub(lambda entity: _character(entity[1]), text).replace("&amp;", "&") if "&" in text else text
 
 
-def _character(entity: re.Match[str]) -> str:
-    character = html.unescape(entity[0]) if entity[1][0] == "#" else html5.get(entity[1], entity[0])
+@lru_cache(maxsize=4096)
+def _character(name: str) -> str:
+    character = html.unescape(f"&{name}") if name[0] == "#" else html5.get(name, f"&{name}")
     return "&amp;" if character == "&" else character

@@ -1,13 +1,14 @@
 """The whole pass over one page. It is plain Python that Numba compiles once a process has enough pages to repay it."""
 
 import inspect
+import zlib
 from collections.abc import Callable
 from functools import cache
 from typing import cast
 
 import numpy as np
 
-from tagweave.sources.limits import PAGE_IMAGES
+from tagweave.sources import limits
 from tagweave.sources.pages.markup import context, elements, report, tokens
 from tagweave.sources.pages.markup import vocabulary as names
 from tagweave.sources.pages.markup.elements import Table, Text
@@ -41,6 +42,9 @@ def compiled() -> Callable[[bytes, int], Result]:
     from numba import njit
     from numba.extending import register_jitable
 
+    # Numba's cache notices edits to this file alone, so the name carries a checksum of the others.
+    sources = "".join(map(inspect.getsource, (tokens, elements, context, report, names, limits)))
+    extract.__qualname__ = f"extract_{zlib.crc32(sources.encode()):x}"
     for module in tokens, elements, context, report:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             register_jitable(**_HELPER_OPTIONS)(function)
@@ -56,7 +60,7 @@ def extract(markup: bytes, tag_count: int) -> Result:
     for element in range(count):
         links += 1 if table[element, elements.TRAITS] & names.LINK else 0
         reported += 1 if table[element, elements.TRAITS] & names.REPORTED else 0
-    if count < 0 or reported > PAGE_IMAGES:
+    if count < 0 or reported > limits.PAGE_IMAGES:
         return count if count < 0 else TOO_MANY_IMAGES, text, text, table
 
     length = int(table[0, elements.TEXT_END]) + 1

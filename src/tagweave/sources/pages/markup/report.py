@@ -1,5 +1,6 @@
 """Writes what a page holds into two byte strings, which Python can then decode and split whole."""
 
+from tagweave.sources.limits import TAG_ATTRIBUTES
 from tagweave.sources.pages.markup import context, tokens
 from tagweave.sources.pages.markup import vocabulary as names
 from tagweave.sources.pages.markup.elements import (
@@ -65,7 +66,7 @@ def write_reported(
         # A title inside a drawing is not the page's.
         content_end = elements[element, VALUE_END] if traits & (names.RAW | names.UNREAD) == names.RAW else 0
         at = _append_markup(out, at, markup, int(elements[element, VALUE_START]), int(content_end))
-        while True:
+        for _ in range(TAG_ATTRIBUTES):
             start, end, value_start, value_end, cursor = tokens.next_attribute(markup, cursor)
             if start == end:
                 break
