@@ -20,6 +20,7 @@ from tagweave.learning.webgraph.problem import Columns
 _CORE_REDUCTION = 0.02
 _MOST_CORE_STEPS = 100
 _MOST_HINGE_ROUNDS = 8
+_KINK_ALLOWANCE = 8  # At a kink, steps keep promising a gain that they do not bring.
 
 
 def _aligned_zeros(rows: int, width: int) -> Array:
@@ -77,11 +78,18 @@ class Block:
             self._find_direction(shortfall)
             lengths, gain = self._search_plane(shortfall, damping)
             self._move(lengths, shortfall)
-            done |= gain <= tolerance * (value - gain) + 1e-12 * self.columns.weights.sum(axis=0)
+            small = tolerance * (value - gain) + 1e-12 * self.columns.weights.sum(axis=0)
+            done |= (gain <= small) | ((gain <= _KINK_ALLOWANCE * small) & (before - value <= small))
             if done.all():
                 return step + 1
             before = value
         return most_steps
+
+    def level(self) -> None:
+        """Start the intercept at the mean of what the verdicts ask for."""
+        columns = self.columns
+        pull = (columns.weights * columns.signs * np.maximum(self._shortfall(), 0)).sum(axis=0)
+        self.at.coef[-1] += columns.has_intercept * pull / (columns.weights.sum(axis=0) + 1e-300)
 
     def evaluate(self) -> tuple[Array, Array]:
         """The objective, and how far each verdict falls short of its margin. Leaves the gradient in `new.anchor`."""
@@ -122,7 +130,7 @@ class Block:
         forces = np.vstack([-self.coef_gradient(slack), on_intercept])
         for curvature in dict.fromkeys(self.curvatures):
             sharing = [other is curvature for other in self.curvatures]
-            new.coef[:, sharing] = curvature.solve(forces[:, sharing])
+            new.coef[:, sharing] = curvature.solve(forces[:, sharing], pins.sum(axis=0)[sharing])
         self.features.times(new.coef[:-1], out=new.anchor)
         new.anchor[images:] = 0
         self.pushes[:-1] = -pins * new.coef[-1]

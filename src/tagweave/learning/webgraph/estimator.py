@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tagweave.errors import InputError
 from tagweave.learning.webgraph.arrays import Array, Matrix
+from tagweave.learning.webgraph.boundary import boundary_shifts
 from tagweave.learning.webgraph.features import dense
 from tagweave.learning.webgraph.fitting import fit_web_graph, transfer
 from tagweave.learning.webgraph.model import GraphFit, Options
@@ -50,14 +51,15 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     scores_ : (N,) or (N, K)
-        The raw score of every node; above 0 is "yes".
+        The raw score of every node; above 0 is "yes". A tuned fit with a graph is shifted so that this holds on
+        held-out examples.
     coef_, intercept_ : (d,) and float, or (K, d) and (K,)
     lambda1_, lambda2_, gamma_, degree_power_ : float or (K,)
         The values used.
     held_out_scores_, folds_ : (n,) or (n, K), and (n,)
         The labelled images' scores with their fold hidden, and the folds. NaN and -1 elsewhere, or without tuning.
     result_ : GraphFit
-        All of the above as plain arrays. Set it, with `warm_start=True`, to start from a stored fit.
+        The fit as plain arrays, before the boundary is moved. Set it, with `warm_start=True`, to start from it.
 
     Examples
     --------
@@ -113,7 +115,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             y, page_y = y.ravel(), None if page_y is None else page_y.ravel()
         self._learn_classes(y, page_y)
         table, self._images = self._table(y), X.shape[0]
-        self._keep(self._fit(X, table, graph, self._table(page_y), prior, groups))
+        self._keep(self._fit(X, table, graph, self._table(page_y), prior, groups), table, prior)
         self._warn(table, self._table(page_y), prior)
         return self
 
@@ -127,7 +129,8 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "result_")
         X = self._checked(X, reset=False)
-        return self._shaped(self._transfer(X, graph, prior, self._table(y), self._table(page_y)))
+        scores = self._transfer(X, graph, prior, self._table(y), self._table(page_y))
+        return self._shaped(_shifted(scores, self._linear_shifts if y is None and page_y is None else self._shifts))
 
     def predict(self, X: Matrix, graph: Matrix | None = None, prior: Array | None = None) -> Array:
         """The class of each image, or with (n, K) labels a 1 or 0 for each."""
@@ -139,7 +142,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def held_out_scores_(self) -> Array:
-        return self._shaped(self.result_.held_out[: self._images])
+        return self._shaped(self.result_.held_out[: self._images] + self._shifts)
 
     @property
     def folds_(self) -> Array:
@@ -193,10 +196,18 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _shaped(self, values: Array) -> Array:
         return values if self._multilabel or len(self.classes_) > 2 else values[..., 0][()]
 
-    def _keep(self, result: GraphFit) -> None:
-        self.result_ = result
-        self.scores_, self.coef_ = self._shaped(result.scores), self._shaped(result.coef.T).T
-        for name in "intercept", "lambda1", "lambda2", "gamma", "degree_power":
+    def _keep(self, result: GraphFit, y: Array, prior: Array | None) -> None:
+        self.result_, images = result, result.rows[result.rows < len(y)]
+        # Only smoothing moves the boundary, and only a model with an intercept may move it back.
+        known = np.where((result.gamma > 0) & self._options().fit_intercept, y[images], np.nan)
+        offsets = 0 if prior is None else np.asarray(prior).reshape(y.shape)[images]
+        self._shifts = boundary_shifts(result.row_scores[: len(images)], known).astype(np.float32)
+        self._linear_shifts = boundary_shifts(result.row_linear_scores[: len(images)] + offsets, known).astype(
+            np.float32
+        )
+        self.scores_, self.coef_ = self._shaped(_shifted(result.scores, self._shifts)), self._shaped(result.coef.T).T
+        self.intercept_ = self._shaped(result.intercept + self._linear_shifts)
+        for name in "lambda1", "lambda2", "gamma", "degree_power":
             setattr(self, f"{name}_", self._shaped(getattr(result, name)))
         self.n_iter_ = int(result.steps.max())
 
@@ -217,6 +228,11 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags
+
+
+def _shifted(scores: Array, shifts: Array) -> Array:
+    """A score of exactly 0 is a page that nothing decides, and stays."""
+    return np.add(scores, shifts, out=np.zeros_like(scores), where=scores != 0) if shifts.any() else scores
 
 
 def _unknown(y: Array) -> Array:

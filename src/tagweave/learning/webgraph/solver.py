@@ -139,7 +139,7 @@ class _Batch:
         width = 1 if count == 1 and self.springs.nodes >= _LARGE_GRAPH else WIDTH
 
         def solve_block(members: Array) -> None:
-            filled = np.resize(members, width)  # Spare lanes repeat columns, and cost nothing.
+            filled = np.resize(members, width)  # Spare lanes repeat columns.
             shared = [curvatures[column] for column in filled] if features else []
             block = Block(features, self.springs, self.rows, self.columns.take(filled), shared)
             at, places, used = block.at, self.places[members], len(members)
@@ -149,6 +149,8 @@ class _Batch:
                 at.scores[:] = start.scores[:, self.places[filled]]
                 at.coef[:] = np.vstack([start.coef, start.intercept])[:, self.places[filled]]
                 features.times(at.coef[:-1], out=at.anchor)
+            else:
+                block.level()
             solution.steps[places] = block.descend(tolerance, most_steps)
             solution.scores[:, places] = at.scores[kept, :used]
             solution.coef[:, places], solution.intercept[places] = at.coef[:-1, :used], at.coef[-1, :used]

@@ -67,9 +67,13 @@ class Task:
         y = self.verdicts.y
         return assign_folds(y, page_groups(self.web.shown, self.verdicts.rows, y, self.groups), self.options.cv)
 
-    @property
+    @cached_property
     def may_use_graph(self) -> bool:
-        return self.web.matrix.nnz > 0 and self.options.gamma != 0
+        web = self.web
+        if self.options.gamma is not None:
+            return web.matrix.nnz > 0 and self.options.gamma > 0
+        one_folder = web.nodes == web.images + 1 and web.matrix.nnz == web.images == web.shown.nnz
+        return web.matrix.nnz > 0 and (not one_folder or web.images in self.verdicts.rows)
 
     def blends(self, labels: Array, settings: Sequence[Setting]) -> Array:
         if not self.may_use_graph:

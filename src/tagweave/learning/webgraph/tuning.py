@@ -17,10 +17,11 @@ from tagweave.learning.webgraph.task import Setting, Task
 _THROUGH_PAGES = Setting(lambda1=0.3, lambda2=0.03, gamma=3.0, degree_power=0.5, blend=1.0)
 # Where images link to each other, a neighbour is one edge away instead of three, so a verdict must fade sooner.
 _BETWEEN_IMAGES = _THROUGH_PAGES._replace(lambda2=0.5)
-_WITHOUT_GRAPH = Setting(lambda1=0.3, lambda2=100.0, gamma=0.0, degree_power=0.5, blend=1.0)
+_WITHOUT_GRAPH = Setting(lambda1=1.0, lambda2=100.0, gamma=0.0, degree_power=0.5, blend=1.0)
 
 _MOST_MOVES = 4
-_EVIDENCE_TO_MOVE = 3.0  # Log odds.
+_EVIDENCE_TO_MOVE = 2.0  # Log odds.
+_HOPELESS = -2.0  # Log odds a label.
 _SEARCH_WORK = 4e8  # Roughly the cells that one step touches, for one setting.
 _TRUST = 0.75  # The chance that the graph helps, before any verdict, where linked images look alike.
 
@@ -34,15 +35,27 @@ def default_setting(task: Task) -> Setting:
 
 def tune(task: Task, labels: Array) -> tuple[list[Setting], HeldOut]:
     """The setting of each of `labels`, and the held-out scores at it."""
-    starts = [default_setting(task)] + [_WITHOUT_GRAPH] * (task.may_use_graph and task.options.gamma is None)
-    found = [_search(task, _judges(task, labels, start), start) for start in starts]
-    held = [hold_out(task, labels, [setting] * len(labels)) for setting in found]
-    if len(found) == 1:
-        return found * len(labels), held[0]
-    linked, unlinked = held
-    use = _graph_helps(task, labels, losses(task, labels, unlinked.scores) - losses(task, labels, linked.scores))
+    if not task.may_use_graph or task.options.gamma is not None:
+        setting = _search(task, labels, default_setting(task))
+        return [setting] * len(labels), hold_out(task, labels, [setting] * len(labels))
+
+    without = _search(task, labels, _WITHOUT_GRAPH)
+    unlinked = hold_out(task, labels, [without] * len(labels))
+    to_beat, alike = losses(task, labels, unlinked.scores), _linked_images_look_alike(task)
+
+    def compare(setting: Setting) -> tuple[HeldOut, Array]:
+        held = hold_out(task, labels, [setting] * len(labels))
+        return held, to_beat - losses(task, labels, held.scores)
+
+    setting = default_setting(task)
+    first = None if alike else compare(setting)
+    # A graph that the features disown and that the default finds far worse than none is not worth a search.
+    if first is None or evidence(first[1].sum(axis=1)) > _HOPELESS * len(labels):
+        setting = _search(task, labels, setting)
+    linked, savings = first if first and setting == default_setting(task) else compare(setting)
+    use = _graph_helps(task, labels, savings, _TRUST if alike else 1 - _TRUST)
     chosen = HeldOut(*(np.where(use, on, off) for on, off in zip(linked, unlinked, strict=True)))
-    return [found[0] if on else found[1] for on in use], chosen
+    return [setting if on else without for on in use], chosen
 
 
 def _judges(task: Task, labels: Array, start: Setting) -> Array:
@@ -51,11 +64,12 @@ def _judges(task: Task, labels: Array, start: Setting) -> Array:
     examples = np.minimum((signs > 0).sum(axis=0), (signs < 0).sum(axis=0))
     rows = task.web.nodes if start.gamma else len(signs)
     work = (rows * (task.features.dimensions + 200) + 1000 * len(signs)) * task.options.cv
-    order = np.argsort(-examples, kind="stable")[: int(np.clip(_SEARCH_WORK / work, 3, 32))]
+    order = np.argsort(-examples, kind="stable")[: int(np.clip(_SEARCH_WORK / work, 3, 16))]
     return np.asarray(labels[order[examples[order] >= 2]])
 
 
-def _search(task: Task, judges: Array, start: Setting) -> Setting:
+def _search(task: Task, labels: Array, start: Setting) -> Setting:
+    judges = _judges(task, labels, start)
     tried: dict[Setting, Array] = {}  # The loss on each labelled node.
     best = start
     for _ in range(_MOST_MOVES if len(judges) else 0):
@@ -89,13 +103,13 @@ def _neighbours(task: Task, setting: Setting) -> Iterator[Setting]:
             yield setting._replace(blend=setting.blend + step)
 
 
-def _graph_helps(task: Task, labels: Array, savings: Array) -> Array:
+def _graph_helps(task: Task, labels: Array, savings: Array, expected: float) -> Array:
     """Weigh the loss that the graph saves each label, (L, K), against the share of all labels that it helps."""
     signs = task.verdicts.signs[:, labels]
     if signs.all() and ((signs > 0).sum(axis=1) == 1).all():
         savings = savings.sum(axis=1, keepdims=True)  # Classes that exclude each other are one question.
     support = evidence(savings)
-    expected = share = _TRUST if _linked_images_look_alike(task) else 1 - _TRUST
+    share = expected
     for _ in range(50 if len(support) > 1 else 1):
         chances = sigmoid(support + np.log(share / (1 - share)))
         share = (chances.sum() + 2 * expected) / (len(support) + 2)
