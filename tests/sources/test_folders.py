@@ -2,10 +2,12 @@ import gzip
 import os
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import builders as b
 import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFile
 from scanned import Scanned, sha
 
 from tagweave.errors import InputError
@@ -162,6 +164,16 @@ def test_remote_storage(tmp_path, source, count):
     bucket = f"memory://{tmp_path.name}"
     fsspec.filesystem("memory").pipe({f"{bucket}/c.warc.gz": WARC, f"{bucket}/p/a.jpg": CAT})
     assert Scanned(bucket + source).addresses == ["https://example.org/a.jpg", f"{bucket}/p/a.jpg"][:count]
+
+
+def test_a_remote_file_that_fails_costs_its_images_and_shows_no_password(tmp_path, monkeypatch):
+    url = f"memory://user:password@{tmp_path.name}/c.warc.gz"
+    fsspec.filesystem("memory").pipe(url, WARC)
+    result = Scanned(url)
+    assert result.tables["addresses"]["archive"].to_list() == [f"memory://{tmp_path.name}/c.warc.gz"]
+    monkeypatch.setattr(MemoryFile, "read", Mock(side_effect=RuntimeError("connection dropped")))
+    (error,) = read_images(result.scans["images"]["location"])
+    assert str(error) == f"unreadable file: memory://{tmp_path.name}/c.warc.gz: connection dropped"
 
 
 @pytest.mark.parametrize(

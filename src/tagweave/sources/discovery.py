@@ -17,7 +17,6 @@ __all__ = ["Piece", "discover", "source_identity"]
 
 _NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _WILDCARD = re.compile(r"[*?[{]")
-_PASSWORD = re.compile(r"(?<=://)[^/]*@")
 _KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, an image or an HTML page"
 
 
@@ -44,13 +43,8 @@ def discover(source: str, base: str | Path | None = None) -> list[Piece]:
             entries = list(folders.walk(path, address))
         else:
             entries = [_named_file(found, address)]
-    except InputError:
-        raise
-    except Exception as error:
-        # Each fsspec backend has its own errors for a missing package, a refused login or a dead host.
-        if not isinstance(error, OSError) and not storage.is_remote(path):
-            raise
-        raise InputError(f"{address}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+    except OSError as error:
+        raise InputError(f"{address}: cannot be read: {error.strerror or error}") from error
     if all(entry.kind == "folder" for entry in entries):
         raise InputError(f"{address}: found no archive, image or page there.")
     return list(cut(entries))
@@ -67,7 +61,7 @@ def _with_home(source: str) -> Path:
 def _address(source: str) -> str:
     source = _without_file_scheme(source)
     if storage.is_remote(source):
-        return _PASSWORD.sub("", source_identity(source))
+        return storage.without_secrets(source_identity(source))
     return printable_name(_with_home(source).as_posix())
 
 
@@ -92,7 +86,7 @@ def _named_file(file: Listed, address: str) -> Entry:
     if kind in ("picture", "page") and folders.ARCHIVE_NAME.search(file.name):
         raise InputError(f"{address}: is a {kind}, not an archive. Did its download fail?")
     if kind is None:
-        raise InputError(f"{address}: {'is empty' if not file.size else f'is not {_KINDS}'}.")
+        raise InputError(f"{address}: {'is empty' if not file.size else f'is damaged, or is not {_KINDS}'}.")
     return Entry("file" if kind in ("picture", "page") else "archive", file.path, address, root, file.size, file.stamp)
 
 
@@ -150,6 +144,7 @@ def _glob(root: str, pattern: str) -> list[str]:
         # Before Python 3.13, Path.glob's `**` matches no files.
         matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
         return [PurePath(match).as_posix() for match in matches]
-    system, inner = storage.remote_system(root)
-    inner = inner.rstrip("/") + "/" if inner else ""
-    return [match.removeprefix(inner) for match in system.glob(inner + pattern) if match.startswith(inner)]
+    with storage.remote_errors():
+        system, inner = storage.remote_system(root)
+        inner = inner.rstrip("/") + "/" if inner else ""
+        return [match.removeprefix(inner) for match in system.glob(inner + pattern) if match.startswith(inner)]

@@ -5,10 +5,11 @@ A page's references only ever become keys. No file is opened on a page's behalf.
 
 import re
 import unicodedata
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from tagweave.sources.text import printable_name
-from tagweave.sources.urls import Resolver, canonical
+from tagweave.sources.urls import CACHED_KEYS, Resolver, canonical
 
 FILE_KEY_PREFIX = "path:/"
 
@@ -53,6 +54,9 @@ class MirrorResolver(Resolver):
         # Mirrors often keep a base element that names the live site, though the files are beside the page.
         self._based = Resolver(_url_of(path), base, encoding) if base else None
         self._base_is_absolute = bool(base and (base.startswith("/") or "://" in base))
+        self._known = _keys_of_folder(path.rpartition("/")[0], root) if not base else {}
+        if len(self._known) > CACHED_KEYS:
+            self._known.clear()
         hosts = [folder for _, folder in _host_folders(path, root)]
         self._roots = [_url_of(folder) for folder in dict.fromkeys([*hosts, *_folders_above(path, root)])][:_MOST_ROOTS]
 
@@ -69,10 +73,18 @@ class MirrorResolver(Resolver):
         keys = self._keys(reference)
         if "?" in reference:
             keys += self._keys(reference.partition("?")[0])
-        return keys[1:] + super().fallbacks(reference)
+        return [*keys[1:], *super().fallbacks(reference)]
 
-    def _keys(self, reference: str) -> list[str]:
-        reference = reference.strip()
+    def _keys(self, reference: str) -> tuple[str, ...]:
+        """The pages of one folder mostly repeat each other's references."""
+        reference = reference.strip().partition("#")[0]
+        if len(reference) > 500 or reference.startswith("?"):
+            return self._resolve(reference)
+        if (keys := self._known.get(reference)) is None:
+            keys = self._known[reference] = self._resolve(reference)
+        return keys
+
+    def _resolve(self, reference: str) -> tuple[str, ...]:
         urls = [(self._based or self._beside).key(reference)]
         if reference.startswith("/") and not reference.startswith("//"):
             urls = [self._beside.key(root + reference) for root in self._roots] + urls
@@ -80,7 +92,12 @@ class MirrorResolver(Resolver):
             if urls[0].startswith(_ORIGIN):
                 urls = [root + "/" + urls[0].removeprefix(_ORIGIN) for root in self._roots]
             urls.append(self._beside.key(reference))
-        return [_key_of(url) for url in urls if url]
+        return tuple(_key_of(url) for url in urls if url)
+
+
+@lru_cache(maxsize=1)
+def _keys_of_folder(folder: str, root: str) -> dict[str, tuple[str, ...]]:
+    return {}
 
 
 def _url_of(path: str) -> str:

@@ -27,14 +27,16 @@ def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
                 try:
                     reader = reader or _Reader(stack.enter_context(_open(container.path)), container)
                     yield reader.read(location)
-                except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-                    yield ItemError("unreadable file", f"{printable_name(container.path)}: {error.strerror or error}")
-                except ItemError:
+                except (OSError, ItemError) as error:
                     reader = None
                     stack.close()
-                    yield ItemError(
-                        "source changed", f"{printable_name(container.path)} differs from when it was added"
-                    )
+                    yield _explained(error, storage.without_secrets(printable_name(container.path)))
+
+
+def _explained(error: OSError | ItemError, name: str) -> ItemError:
+    if isinstance(error, OSError):
+        return ItemError("unreadable file", f"{name}: {error.strerror or error}")
+    return ItemError("source changed", f"{name} differs from when it was added")
 
 
 def _open(path: str) -> BinaryIO:

@@ -4,10 +4,13 @@ import io
 import os
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::)")
+_SECRETS = re.compile(r"(?<=://)[^/:@]*:[^/]*@|\?[^/]*=.*")  # A login, or the query of a signed URL.
 _STAMP_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created", "CRC")
 
 
@@ -30,11 +33,17 @@ def is_remote(path: str) -> bool:
     return _URL.match(path) is not None
 
 
+def without_secrets(path: str) -> str:
+    """The form of a path that may go into messages and exports."""
+    return _SECRETS.sub("", path) if is_remote(path) else path
+
+
 def describe(path: str, is_link: bool = False) -> Listed:
     """Follows links. Raises OSError."""
     if is_remote(path):
-        system, inner = remote_system(path)
-        return _from_info(path, system.info(inner))
+        with remote_errors():
+            system, inner = remote_system(path)
+            return _from_info(path, system.info(inner))
     status = Path(path).stat()
     if stat.S_ISDIR(status.st_mode):
         return Listed(path, is_folder=True, is_link=is_link)
@@ -47,9 +56,11 @@ def list_folder(path: str) -> list[Listed]:
     """The folder's children, by name. Raises OSError."""
     prefix = path.rstrip("/") + "/"
     if is_remote(path):
-        system, inner = remote_system(path)
-        system.invalidate_cache(inner)
-        infos = (info for info in system.ls(inner, detail=True) if info["name"].rstrip("/") != inner.rstrip("/"))
+        with remote_errors():
+            system, inner = remote_system(path)
+            system.invalidate_cache(inner)
+            listing = system.ls(inner, detail=True)
+        infos = (info for info in listing if info["name"].rstrip("/") != inner.rstrip("/"))
         return sorted(_from_info(prefix + info["name"].rstrip("/").rpartition("/")[2], info) for info in infos)
     children = []
     with os.scandir(path) as entries:
@@ -63,9 +74,19 @@ def list_folder(path: str) -> list[Listed]:
 
 def open_file(path: str) -> BinaryIO:
     if is_remote(path):
-        system, inner = remote_system(path)
-        return cast(BinaryIO, system.open(inner, "rb"))
+        return cast(BinaryIO, io.BufferedReader(_RemoteFile(path), 1 << 16))
     return Path(path).open("rb")
+
+
+@contextmanager
+def remote_errors() -> Iterator[None]:
+    """Each fsspec backend has its own errors for a missing package, a refused login or a dropped connection."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(str(error) or type(error).__name__) from error
 
 
 def remote_system(url: str) -> tuple[Any, str]:
@@ -80,6 +101,37 @@ def _from_info(path: str, info: dict[str, Any]) -> Listed:
         return Listed(path, is_folder=True)
     stamp = next((str(info[field]) for field in _STAMP_FIELDS if info.get(field)), "")
     return Listed(path, False, info.get("size") or 0, stamp)
+
+
+class _RemoteFile(io.RawIOBase):
+    _file: Any = None
+
+    def __init__(self, url: str) -> None:
+        with remote_errors():
+            system, inner = remote_system(url)
+            self._file = system.open(inner, "rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with remote_errors():
+            self._file.seek(offset, whence)
+            return int(self._file.tell())
+
+    def readinto(self, buffer: Any) -> int:
+        with remote_errors():
+            data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+        super().close()
 
 
 class Window(io.RawIOBase):

@@ -33,7 +33,7 @@ _CHARACTERS = r"[A-Za-z0-9_.~!$&()*+,;=@:/?-]*+"
 _REST = rf"{_CHARACTERS}(?:%(?:2[0-9A-CF]|3[A-F]|[89A-F][0-9A-F]){_CHARACTERS})*+"
 _PLAIN_URL = re.compile(rf"https?://(?![a-z0-9.-]*xn--)(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/{_REST}").fullmatch
 _PLAIN_PATH = re.compile(rf"(?:/(?!/)|[A-Za-z0-9_-](?![A-Za-z0-9+.-]*+:)){_REST}").fullmatch
-_CACHED_KEYS = 50_000
+CACHED_KEYS = 50_000
 _WEB_BASE = re.compile(r"(https?://[^/]+)(/(?:[^?/]*+/)*+)")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
@@ -78,7 +78,7 @@ class Resolver:
     def keys(self, references: list[str]) -> list[str]:
         """As `key`, for many. Menus repeat on every page of a site, so what needs no folder is remembered."""
         known = _keys_of_site(self._origin) if self._origin else {}
-        if len(known) > _CACHED_KEYS:
+        if len(known) > CACHED_KEYS:
             known.clear()
         keys = [known.get(reference) for reference in references]
         return [
