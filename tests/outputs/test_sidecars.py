@@ -112,6 +112,20 @@ def test_a_new_sidecar_does_not_hide_the_keywords_inside_the_photo(photo):
     assert Packet.from_sidecar(photo.with_name("a.jpg.xmp")).user_keywords() == ["Paris", "Cat"]
 
 
+@pytest.mark.parametrize("options", [[], ["-CodedCharacterSet=UTF8"]])
+def test_nor_does_it_hide_iptc_keywords(photo, options):
+    exiftool("-overwrite_original", *options, "-IPTC:Keywords=café", photo)
+    export(photo.parent, ("a.jpg", photo, ["dog"]))
+    assert fields(photo.with_name("a.jpg.xmp"))["TagsList"] == ["café", "dog"]
+
+
+def test_a_slash_in_a_keyword_makes_no_new_keyword(photo):
+    sidecar = photo.with_suffix(".xmp")
+    sidecar.write_text(EDITED.replace("Paris", "Biel/Bienne"), encoding="utf-8")
+    export(photo.parent, ("a.jpg", photo, ["dog"]))
+    assert read_labels(sidecar).labels == ["Biel/Bienne", "Cat"]
+
+
 def test_another_folder_gets_a_merged_copy(photo, tmp_path):
     photo.with_suffix(".xmp").write_text(EDITED, encoding="utf-8")
     export(tmp_path / "out", ("../photos/a.jpg", photo, ["dog"]))
@@ -120,9 +134,9 @@ def test_another_folder_gets_a_merged_copy(photo, tmp_path):
 
 
 def test_short_names_unless_two_photos_would_share_one(photo):
-    rows = [(name, photo.with_name(name), ["dog"]) for name in ("b.heic", "c.jpg", "c.png")]
+    rows = [(name, photo.with_name(name), ["dog"]) for name in ("b.heic", "c.jpg", "c.png", "d.NEF", "d.jpg")]
     export(photo.parent, *rows, short_names=True)
-    assert files(photo.parent) == ["a.jpg", "b.xmp", "c.jpg.xmp", "c.png.xmp"]
+    assert files(photo.parent) == ["a.jpg", "b.xmp", "c.jpg.xmp", "c.png.xmp", "d.jpg.xmp", "d.xmp"]
 
 
 def test_a_damaged_sidecar_is_left_alone(photo):

@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import signal
 import socket
 import threading
 import time
@@ -188,6 +189,24 @@ def test_resuming_after_a_kill_in_the_middle_of_a_record(serve, out):
     crawl_site(f"{site.url}/0", out, delay=0)
     assert archived(out) == whole
     assert len(site.paths) == 2
+
+
+def test_ctrl_c_is_passed_on_and_leaves_a_whole_archive(serve, out, monkeypatch):
+    store = Archive.store
+
+    def store_then_interrupt(archive, *response):
+        store(archive, *response)
+        if len(archive) == 1:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Archive, "store", store_then_interrupt)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            crawl_site(f"{serve(chain(50)).url}/0", out, delay=0.1)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert 1 <= len(archived(out)) < 50
 
 
 def test_a_full_disk_stops_the_crawl_and_keeps_what_it_has(serve, out, monkeypatch):

@@ -128,6 +128,11 @@ def test_deep_grey(values, dtype, format):
     assert shows(data, *[(level,) * 3 for level in (0, 64, 128, 255)])
 
 
+@pytest.mark.parametrize(("gamma", "level"), [(100_000, 186), (45_455, 128)])
+def test_png_gamma(gamma, level):
+    assert shows(raw_png(1, 1, 8, 0, b"\0\x80", chunk(b"gAMA", gamma.to_bytes(4))), (level,) * 3)
+
+
 def test_cmyk():
     assert shows(saved(UPRIGHT.convert("CMYK"), "JPEG"), RED, GREEN, BLUE, WHITE)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +17,7 @@ from tagweave.sources.xmp import Packet
 _MAX_PART_BYTES = 120
 _MAX_PARTS = 12
 _LISTED_FAILURES = 20
+_RAW_SUFFIXES = {".arw", ".cr2", ".dng", ".nef", ".nrw", ".pef", ".srw"}
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"\\|?*]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)\s*(?:\.|$)", re.IGNORECASE)
@@ -57,12 +58,11 @@ def write_sidecars(rows: pl.DataFrame, labels: list[str], folder: Path, short_na
     folder.mkdir(parents=True, exist_ok=True)
     folder = folder.resolve()
     images = list(_placed(rows, folder))
-    stems = Counter(str(image.place.with_suffix("")).casefold() for image in images)
+    owners = _short_name_owners([image.place for image in images])
     summary = SidecarSummary()
     with task("Writing sidecars", len(images), "images") as advance:
         for image in images:
-            has_own_stem = stems[str(image.place.with_suffix("")).casefold()] == 1
-            for sidecar in _sidecars(image.place, has_own_stem, short_names):
+            for sidecar in _sidecars(image.place, image.place in owners, short_names):
                 try:
                     _write(image, sidecar, labels, folder, summary)
                 except (ItemError, PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
@@ -126,10 +126,19 @@ def _both_names(image: Path) -> tuple[Path, Path]:
     return long, short
 
 
-def _sidecars(place: Path, has_own_stem: bool, short_names: bool) -> list[Path]:
-    """Those that exist, or a new one. `a.jpg` and `a.png` cannot share `a.xmp`."""
+def _short_name_owners(places: list[Path]) -> set[Path]:
+    """`a.jpg` and `a.png` cannot share `a.xmp`. Of a raw file and its JPEG, it is the raw file's, as in Lightroom."""
+    by_stem = defaultdict(list)
+    for place in places:
+        by_stem[str(place.with_suffix("")).casefold()].append(place)
+    rivals = ([place for place in same if place.suffix.lower() in _RAW_SUFFIXES] or same for same in by_stem.values())
+    return {same[0] for same in rivals if len(same) == 1}
+
+
+def _sidecars(place: Path, owns_short_name: bool, short_names: bool) -> list[Path]:
+    """Those that exist, or a new one."""
     long, short = _both_names(place)
-    if not has_own_stem or long == short:
+    if not owns_short_name or long == short:
         return [long]
     existing = [sidecar for sidecar in (long, short) if sidecar.exists() or (short_names and sidecar == short)]
     return existing or [long]

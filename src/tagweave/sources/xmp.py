@@ -1,5 +1,6 @@
 """Keywords in XMP packets: reading them, and changing the ones that tagweave wrote and nothing else."""
 
+import io
 import mmap
 import re
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from lxml import etree
 from tagweave.errors import ItemError
 
 MAX_BYTES = 32 * 2**20
+_JPEG_METADATA_BYTES = 2**21
 
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
@@ -64,9 +66,13 @@ class Packet:
             return cls()
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             # A JPEG's packet comes before its pixels, so most of a large photo need not be read.
-            start = data.find(_PACKET_START, 0, 2**21 if data[:2] == b"\xff\xd8" else len(data))
+            is_jpeg = data[:2] == b"\xff\xd8"
+            start = data.find(_PACKET_START, 0, _JPEG_METADATA_BYTES if is_jpeg else len(data))
             end = data.find(_PACKET_END, start, start + MAX_BYTES) if start >= 0 else -1
-            return cls(data[start : end + len(_PACKET_END)] if end >= 0 else b"")
+            packet = cls(data[start : end + len(_PACKET_END)] if end >= 0 else b"")
+            if is_jpeg and not packet.has_keyword_fields and data.find(b"Photoshop 3.0", 0, _JPEG_METADATA_BYTES) > 0:
+                packet._add(_FLAT, _iptc_keywords(data[:_JPEG_METADATA_BYTES]))
+            return packet
 
     def to_bytes(self) -> bytes:
         return bytes(etree.tostring(self._root.getroottree(), encoding="utf-8", xml_declaration=False)) + b"\n"
@@ -116,12 +122,10 @@ class Packet:
 
     def _keyword_paths(self) -> list[list[str]]:
         flat = self._values(_FLAT)
-        whole = {*flat, *self.written_tags}  # `AC/DC` is one keyword, though digiKam's levels are split on `/`.
-        paths = [
-            [value] if value in whole else [level.strip() for level in value.split(separator) if level.strip()]
-            for name, separator in _LEVEL_SEPARATORS.items()
-            for value in self._values(name)
-        ]
+        paths = [_levels(value, "|") for value in self._values(_LIGHTROOM)]
+        # digiKam's levels are split on `/`, so the other fields must say whether `AC/DC` is one keyword.
+        known = {"/".join(path): path for path in [*([keyword] for keyword in flat + self.written_tags), *paths]}
+        paths += [known.get(value) or _levels(value, "/") for value in self._values(_DIGIKAM)]
         leaves = {path[-1] for path in paths if path}
         return [*filter(None, paths), *([keyword] for keyword in flat if keyword not in leaves)]
 
@@ -181,6 +185,25 @@ class Packet:
         added = etree.SubElement(self._rdf, _qualified("rdf:Description"), subject, {prefix: _NAMESPACES[prefix]})
         added.tail = "\n "
         return added
+
+
+def _iptc_keywords(jpeg: bytes) -> list[str]:
+    """Where programs older than XMP keep keywords."""
+    from PIL.IptcImagePlugin import getiptcinfo
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    try:
+        fields = getiptcinfo(JpegImageFile(io.BytesIO(jpeg))) or {}
+    except (SyntaxError, OSError, ValueError):
+        return []
+    keywords = fields.get((2, 25)) or []
+    encoding = "utf-8" if fields.get((1, 90)) == b"\x1b%G" else "cp1252"
+    words = keywords if isinstance(keywords, list) else [keywords]
+    return [_xml_text(word.decode(encoding, errors="replace")) for word in words if word]
+
+
+def _levels(keyword: str, separator: str) -> list[str]:
+    return [level.strip() for level in keyword.split(separator) if level.strip()]
 
 
 def _items(field: Element) -> list[Element]:

@@ -1,5 +1,6 @@
 """The crawl itself: what to fetch next, and what to keep."""
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any, NamedTuple, Self
@@ -201,6 +202,12 @@ async def run_spider(job: Job, archive: Archive, advance: Advance) -> None:
     runner = AsyncCrawlerRunner(_settings(job))
     crawler = runner.create_crawler(_Spider)
     crawler.signals.connect(keep, signals.spider_error)
-    await runner.crawl(crawler, job, archive, advance, failures)
+    crawling = runner.crawl(crawler, job, archive, advance, failures)
+    try:
+        await asyncio.shield(crawling)
+    except asyncio.CancelledError:  # Ctrl-C. Cancelled directly, Scrapy would report a finished crawl.
+        await runner.stop(mode="fast")
+        await crawling
+        raise
     if failures:
         raise failures[0]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _WHITE, _DARK = (255, 255, 255), (64, 64, 64)
 _PALEST_VISIBLE = 240
+_DISPLAY_GAMMA = 2.2
 _PROFILE_SPACES = {"L": "GRAY", "RGB": "RGB ", "CMYK": "CMYK"}
 
 
@@ -18,6 +19,7 @@ def to_rgb(image: Image.Image, at_least: int) -> Image.Image:
     """Shrinks first, to no less than twice `at_least`, so that the colour work is done on few pixels."""
     image.load()
     profile = image.info.get("icc_profile")
+    gamma = None if profile or "srgb" in image.info else image.info.get("gamma")
     image = _eight_bits(image)
     if (factor := min(image.size) // (2 * at_least)) > 1:
         image = image.reduce(factor)
@@ -28,6 +30,8 @@ def to_rgb(image: Image.Image, at_least: int) -> Image.Image:
         image = transform.apply(image)
     elif image.mode != "RGB":
         image = image.convert("RGB")
+    if isinstance(gamma, float) and gamma > 0 and abs(gamma * _DISPLAY_GAMMA - 1) > 0.05:  # A PNG's gAMA chunk.
+        image = image.point([round(255 * (level / 255) ** (1 / (gamma * _DISPLAY_GAMMA))) for level in range(256)] * 3)
     if alpha is not None and alpha.getextrema() != (255, 255):
         image = _on_background(image, alpha)
     return image
