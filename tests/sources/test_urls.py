@@ -27,6 +27,10 @@ def test_host():
     assert list(map(host_of, urls)) == ["a.example", "[::1]", None]
 
 
+def test_a_space_before_a_fragment_is_part_of_the_address():
+    assert Resolver(BASE).key("/a #top") == "https://example.org/a%20"
+
+
 def test_a_base_element_may_be_relative_or_useless():
     assert Resolver(BASE, "../static/").key("a") == "https://example.org/static/a"
     assert Resolver(BASE, "javascript:void(0)").key("a") == join_url(BASE, "a")

@@ -10,8 +10,8 @@ from tagweave.errors import InputError
 from tagweave.sources import folders, storage
 from tagweave.sources.pieces import Entry, Piece, cut
 from tagweave.sources.storage import Listed
+from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME
 from tagweave.sources.text import printable_name
-from tagweave.sources.urls import PICTURE_NAME
 
 __all__ = ["Piece", "discover", "source_identity"]
 
@@ -79,11 +79,11 @@ def _named_file(file: Listed, address: str) -> Entry:
     if file.problem:
         raise InputError(f"{address}: {file.problem}.")
     root = file.path.rpartition("/")[0]
-    if PICTURE_NAME.search(file.name) or folders.PAGE_NAME.search(file.name):
+    if PICTURE_NAME.search(file.name) or PAGE_NAME.search(file.name):
         return folders.file_entry(file, address, root)
     with storage.open_file(file.path) as opened:
         kind = format_of_file(opened)
-    if kind in ("picture", "page") and folders.ARCHIVE_NAME.search(file.name):
+    if kind in ("picture", "page") and ARCHIVE_NAME.search(file.name):
         raise InputError(f"{address}: is a {kind}, not an archive. Did its download fail?")
     if kind is None:
         raise InputError(f"{address}: {'is empty' if not file.size else f'is damaged, or is not {_KINDS}'}.")

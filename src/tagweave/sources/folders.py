@@ -10,11 +10,10 @@ from tagweave.files import PARTIAL_PREFIX
 from tagweave.sources import storage
 from tagweave.sources.pieces import Entry
 from tagweave.sources.storage import Listed
+from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
 from tagweave.sources.text import printable_name
 
 WORKSPACE_MANIFEST = "tagweave-workspace.json"
-ARCHIVE_NAME = re.compile(r"\.((w?arc|tar)(\.gz|\.zstd?)?(\.open)?|wacz|tgz|parquet)\Z", re.IGNORECASE)
-PAGE_NAME = re.compile(r"\.[sx]?html?\Z", re.IGNORECASE)
 
 # Labels, outputs and sidecars come and go beside the photos. They must not make a source look changed.
 _NEVER_READ = re.compile(

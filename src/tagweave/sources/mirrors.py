@@ -77,7 +77,7 @@ class MirrorResolver(Resolver):
 
     def _keys(self, reference: str) -> tuple[str, ...]:
         """The pages of one folder mostly repeat each other's references."""
-        reference = reference.strip().partition("#")[0]
+        reference = reference.strip()
         if len(reference) > 500 or reference.startswith("?"):
             return self._resolve(reference)
         if (keys := self._known.get(reference)) is None:

@@ -15,13 +15,12 @@ from tagweave.sources.archives.records import DIALECTS, Damage, read_records
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.captures import collect_record
 from tagweave.sources.collecting import Capture, Collector
-from tagweave.sources.folders import PAGE_NAME
 from tagweave.sources.formats import format_of_file
 from tagweave.sources.locations import Container
 from tagweave.sources.pieces import Entry, Piece
+from tagweave.sources.suffixes import PAGE_NAME, PICTURE_NAME
 from tagweave.sources.tables import Kind
 from tagweave.sources.text import printable_name
-from tagweave.sources.urls import PICTURE_NAME
 
 BATCH_ROWS = 200_000
 

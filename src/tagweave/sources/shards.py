@@ -7,13 +7,13 @@ from tagweave.errors import ItemError
 from tagweave.sources.archives import tar
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector, Place
-from tagweave.sources.folders import ARCHIVE_NAME
 from tagweave.sources.locations import Container
 from tagweave.sources.pages.parsing import CAPTION_CHARACTERS
 from tagweave.sources.pictures import is_picture
 from tagweave.sources.pieces import Entry
+from tagweave.sources.suffixes import ARCHIVE_NAME, PICTURE_NAME
 from tagweave.sources.text import tidy
-from tagweave.sources.urls import PICTURE_NAME, canonical
+from tagweave.sources.urls import canonical
 
 _MOST_IMAGES_A_SAMPLE = 4
 

@@ -10,24 +10,6 @@ from frostwork.encoding import codec_name
 
 from tagweave.sources import limits
 
-PICTURE_SUFFIXES = (
-    "jpg",
-    "jpeg",
-    "jfif",
-    "png",
-    "gif",
-    "webp",
-    "avif",
-    "heic",
-    "heif",
-    "svg",
-    "svgz",
-    "bmp",
-    "tif",
-    "tiff",
-)
-PICTURE_NAME = re.compile(rf"\.(?:{'|'.join(PICTURE_SUFFIXES)})(?:\Z|[?@&#\0- ])", re.IGNORECASE)
-
 # The URL parser costs five times these patterns, which pass only what it would leave unchanged, "/." apart.
 _CHARACTERS = r"[A-Za-z0-9_.~!$&()*+,;=@:/?-]*+"
 _REST = rf"{_CHARACTERS}(?:%(?:2[0-9A-CF]|3[A-F]|[89A-F][0-9A-F]){_CHARACTERS})*+"
@@ -88,12 +70,12 @@ class Resolver:
 
     def key(self, reference: str) -> str:
         """Empty for what is no web address, such as `mailto:`, or only names a part of the page."""
-        reference = reference.partition("#")[0]
-        if "/." not in reference and len(reference) <= limits.URL_CHARACTERS:
-            if self._origin and _PLAIN_PATH(reference):
-                return (self._origin if reference[0] == "/" else self._folder) + reference
-            if not reference or _PLAIN_URL(reference):
-                return reference
+        bare = reference.partition("#")[0]
+        if "/." not in bare and len(reference) <= limits.URL_CHARACTERS:
+            if self._origin and _PLAIN_PATH(bare):
+                return (self._origin if bare[0] == "/" else self._folder) + bare
+            if not bare or _PLAIN_URL(bare):
+                return bare
         url = resolve(self._base, reference)
         return url if url and url.startswith(self._schemes) else ""
 

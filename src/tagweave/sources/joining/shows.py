@@ -61,11 +61,10 @@ def _nearest_in_time(candidates: pl.DataFrame, versions: pl.DataFrame) -> pl.Dat
     image_times = versions.select("node", "image_time").unique().sort("image_time")
 
     def nearest(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
-        times = {"left_on": left.columns[1], "right_on": right.columns[1]}
         matched = left.join_asof(
             right,
-            left_on=times["left_on"],
-            right_on=times["right_on"],
+            left_on=left.columns[1],
+            right_on=right.columns[1],
             by="node",
             strategy="nearest",
             check_sortedness=False,

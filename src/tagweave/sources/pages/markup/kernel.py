@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from tagweave.sources import limits
+from tagweave.sources import limits, suffixes
 from tagweave.sources.pages.markup import context, elements, report, tokens
 from tagweave.sources.pages.markup import vocabulary as names
 from tagweave.sources.pages.markup.elements import Table, Text
@@ -43,7 +43,7 @@ def compiled() -> Callable[[bytes, int], Result]:
     from numba.extending import register_jitable
 
     # Numba's cache notices edits to this file alone, so the name carries a checksum of the others.
-    sources = "".join(map(inspect.getsource, (tokens, elements, context, report, names, limits)))
+    sources = "".join(map(inspect.getsource, (tokens, elements, context, report, names, limits, suffixes)))
     extract.__qualname__ = f"extract_{zlib.crc32(sources.encode()):x}"
     for module in tokens, elements, context, report:
         for _, function in inspect.getmembers(module, inspect.isfunction):

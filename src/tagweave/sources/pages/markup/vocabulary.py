@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagweave.sources.urls import PICTURE_SUFFIXES
+from tagweave.sources.suffixes import PICTURE_SUFFIXES
 
 # What a name says about its element.
 LEAF = 1 << 0  # Never has content that matters: void, or formatting, which pages misnest freely.
