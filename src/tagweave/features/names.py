@@ -16,9 +16,11 @@ _PLACEHOLDER = re.compile(
     r"(class|label|category|cat|tag|group|type|cluster|set|topic|[a-z])? ?[0-9][0-9 .]*"
     r"|((class|label|category|tag|group|type) )?[a-z]"
     r"|labels?|tags?|class|positives?|negatives?|pos|neg|yes|no|true|false|target|keep|others?|misc|none|unknown"
+    r"|good|bad|best|important|interesting|relevant|favou?rites?|stuff|things?|selected|rejected"
 )
 _SYNONYM = 0.5  # Above this cosine, a background word is the name itself in other words.
 _RIVALRY = 8.0  # How much more the background words close to a name count than the far ones.
+_SPECIFIC, _MOST_BREADTH = 0.41, 1.4  # A usual name's distance from the background's centre.
 _IMAGES_AT_ONCE = 256
 
 
@@ -29,7 +31,11 @@ def spoken(name: str) -> str:
 
 
 def name_directions(spec: EncoderSpec, descriptions: Sequence[str]) -> NDArray[np.float32]:
-    """(names, d) unit rows: from the background words that an image might show instead, towards each name."""
+    """(names, d): from the background words that an image might show instead, towards each name.
+
+    A broad name such as "person" lies near the middle of all words, and no image fits it as closely as one of a
+    zebra fits "zebra". Its direction is longer than 1, to make up for that.
+    """
     nouns = [re.sub(r"^(an?|the) ", "", description).rstrip(".") for description in descriptions]
     prompts = embed_texts(spec, [prompt.format(noun) for noun in nouns for prompt in _PROMPTS])
     names = _unit(prompts.reshape(len(nouns), len(_PROMPTS), -1).sum(axis=1))
@@ -40,12 +46,13 @@ def name_directions(spec: EncoderSpec, descriptions: Sequence[str]) -> NDArray[n
     for name in names:  # One at a time, so that not even rounding depends on the other names.
         closeness = words @ _unit(name - centre)
         weights = np.exp(_RIVALRY * np.where(closeness < _SYNONYM, closeness, -1))
-        directions.append(_unit(name - weights @ background / weights.sum()))
+        breadth = np.clip((_SPECIFIC / np.linalg.norm(name - centre)) ** 3, 1, _MOST_BREADTH)
+        directions.append(breadth * _unit(name - weights @ background / weights.sum()))
     return np.array(directions, np.float32)
 
 
 def best_region(directions: NDArray[Any], vectors: NDArray[Any], packed: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """(images, names): the highest cosine among each image's whole vector and its windows."""
+    """(images, names): the highest product with a direction among an image's whole vector and its windows."""
     best = np.empty((len(vectors), len(directions)), np.float32)
     # In double precision, then rounded: the result must not depend on how BLAS tiles a batch.
     columns = directions.T.astype(np.float64)

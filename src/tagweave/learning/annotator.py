@@ -20,7 +20,7 @@ from tagweave.learning.webgraph.fitting import fit_web_graph
 from tagweave.learning.webgraph.model import GraphFit
 from tagweave.learning.webgraph.verdicts import Verdicts
 
-_MARGIN_PER_LOG_ODDS = 0.3  # The solver's scores are margins: -1 is no and 1 is yes.
+_MARGIN_PER_LOG_ODDS = 0.45  # The solver's scores are margins: -1 is no and 1 is yes.
 _TRUST_IN_AN_OFFSET = 0.4
 _SHARE_THAT_LEADS = 0.8  # Of the labels. If their names are trusted, the labels are about what pictures show.
 _EXAMPLES_TO_STAND_ALONE = 2
@@ -42,6 +42,11 @@ class Annotation:
     @property
     def thresholds(self) -> Array:
         return self.calibration.thresholds
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether the model needs the text vectors. Mentions of the names are apart from those."""
+        return self.scorer.design.text_scale > 0
 
     @property
     def unlearnt(self) -> Array:

@@ -99,11 +99,6 @@ def linked_names(evidence: Evidence, log_odds: Array, scorer: Scorer, learnt: Gr
         blend[scorer.taught] = np.where(scorer.offset_scale, learnt.prior_blend, blend[scorer.taught])
     named = np.zeros((evidence.web.nodes, log_odds.shape[1]), np.float32)
     prior.add_to(named, blend)
-    # Blending draws the values together, though it leaves them no less sure. The solver's offsets must stay as they are.
-    blend[scorer.taught[scorer.offset_scale > 0]] = 0
-    for label in np.flatnonzero(blend):
-        column, own = named[:, label], log_odds[:, label]
-        column[:] = own.mean() + (column - own.mean()) * (own.std() / column[: len(own)].std())
     return named
 
 

@@ -26,9 +26,8 @@ def reasons(
 ) -> list[dict[str, Any]]:
     """For each image, the reasons for each of `labels`, by default its 20 likeliest. Effects are in log odds."""
     ids, annotation, signals = np.asarray(image_ids, np.intp), annotation_of(fit), Signals(workspace, fit.settings.use)
-    reads_text = annotation.solved is not None and annotation.scorer.design.text_scale > 0
     names = signals.names(fit.arrays["directions"], fit.details["phrases"])
-    parts = contributions(annotation, signals.evidence(reads_text, with_graph=False), names, ids)
+    parts = contributions(annotation, signals.evidence(annotation.reads_text, with_graph=False), names, ids)
     words: list[tuple[list[str], Array]] = [([], np.empty((0, len(fit.labels))))] * len(ids)
     if parts.words is not None:
         found = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), parts.words.weights)

@@ -50,11 +50,10 @@ class Model:
 
 def model_of(workspace: Workspace, fit: Fit) -> Model:
     signals, annotation = Signals(workspace, fit.settings.use), annotation_of(fit)
-    reads_text = annotation.solved is not None and annotation.scorer.design.text_scale > 0
     phrases, directions = fit.details["phrases"], fit.arrays["directions"]
-    evidence, names = signals.evidence(reads_text), signals.names(directions, phrases)
+    evidence, names = signals.evidence(annotation.reads_text), signals.names(directions, phrases)
     weights = make_portable(annotation, evidence, names, fit.settings.precision)
-    topics = signals.topics if reads_text else None
+    topics = signals.topics if annotation.reads_text else None
     return Model(fit.labels, signals.encoder, fit.settings, phrases, directions, topics, weights)
 
 
