@@ -132,6 +132,11 @@ def test_charsets(word, encoding, head, content_type):
     assert parse_page(b.html("", word, head).decode().encode(encoding), content_type).title == word
 
 
+def test_a_page_may_be_cut_anywhere():
+    page = "<title>é</title><META http-equiv=content-type content='text/html; charset=utf-8'><!-- é --><img src=a>".encode()
+    assert {parse_page(page[:end]).title for end in range(17, len(page))} == {"é"}
+
+
 @pytest.mark.parametrize(
     ("limit", "markup"),
     [("NESTING_DEPTH", "<div>"), ("PAGE_TAGS", "<br>"), ("PAGE_IMAGES", "<img>"), ("PAGE_BYTES", " ")],
