@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -34,7 +35,9 @@ def connected(address: str) -> Iterator[None]:
 @contextmanager
 def private_ray(loopback: bool) -> Iterator[None]:
     """Nodes started in this block report no usage and, with `loopback`, listen on this machine alone."""
-    settings = {"RAY_USAGE_STATS_ENABLED": "0"} | ({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if loopback else {})
+    settings = {"RAY_USAGE_STATS_ENABLED": "0"}
+    if loopback:  # Given no token, Ray would save one in the user's home folder.
+        settings |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     # With the dashboard and the reports off, Ray's API server has one job left: asking the cloud providers'
     # metadata addresses where it runs. No setting stops that, so the server is not started.
     with (

@@ -1,4 +1,4 @@
-"""The work of `add` on Ray Data. Workers read the sources and write shards on storage that all nodes share."""
+"""Work on Ray Data. Workers read the sources and write shards on storage that all nodes share."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ class RayRunner:
             raise InputError("The Ray cluster has no node with a CPU to work on.")
         self._require_shared(workspace)
 
-    def map(self, function: Callable[[Any], Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
+    def _map(self, function: Callable[[Any], Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
         """Yield (index, result) as tasks end. `function` may be a class, whose instances live in actors."""
         if not isinstance(function, type):
             function, options = _indexed(function), {"max_retries": _RETRIES} | options
@@ -43,7 +43,7 @@ class RayRunner:
 
     def scan(self, jobs: Sequence[ScanJob], advance: Advance) -> list[ItemError | None]:
         errors: list[ItemError | None] = [None] * len(jobs)
-        for index, errors[index] in self.map(scan_to_shard, jobs):
+        for index, errors[index] in self._map(scan_to_shard, jobs):
             advance(jobs[index].piece.size)
         return errors
 
@@ -55,10 +55,13 @@ class RayRunner:
         pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=actors, max_size=actors)
         options = {"compute": pool, "fn_constructor_args": (spec, shards), "max_task_retries": _RETRIES, **needs}
         failures = []
-        for index, failed in self.map(_EmbedActor, parts, **options):
+        for index, failed in self._map(_EmbedActor, parts, **options):
             failures += failed
             advance(parts[index].height)
         return failures
+
+    def map_large(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        return self._map(function, items, num_cpus=min(node["Resources"]["CPU"] for node in self._nodes))
 
     def _require_shared(self, workspace: Path) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy

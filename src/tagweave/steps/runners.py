@@ -1,9 +1,9 @@
-"""Where the work of `add` runs: on this machine, or on a Ray cluster."""
+"""Where the work of `add` and of a large `fit` runs: on this machine, or on a Ray cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -25,6 +25,9 @@ class Runner(Protocol):
     def embed(self, spec: EncoderSpec, images: pl.DataFrame, shards: VectorShards, advance: Advance) -> list[Failure]:
         """Write the vectors of `images` (sha256, location), counting images."""
 
+    def map_large(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Yield (index, result), running one item at a time on each machine."""
+
 
 class LocalRunner:
     def scan(self, jobs: Sequence[ScanJob], advance: Advance) -> list[ItemError | None]:
@@ -40,6 +43,9 @@ class LocalRunner:
     def embed(self, spec: EncoderSpec, images: pl.DataFrame, shards: VectorShards, advance: Advance) -> list[Failure]:
         with Embedder(spec) as embedder:
             return embed_to_shards(embedder, images, shards, advance)
+
+    def map_large(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        return enumerate(map(function, items))
 
 
 @contextmanager

@@ -91,6 +91,10 @@ class Vectors:
             np.save(path, matrix)
         return signatures
 
+    def places(self) -> pl.LazyFrame:
+        """image_id, shard, row."""
+        return pl.scan_parquet(table_file(self.catalog_folder, _PLACES_TABLE), glob=False)
+
     def matrix(self) -> NDArray[np.float16]:
         """The whole-image vectors by image_id, memory-mapped."""
         matrix: NDArray[np.float16] = np.load(self.catalog_folder / _MATRIX_FILE, mmap_mode="r")
@@ -98,8 +102,7 @@ class Vectors:
 
     def batches(self) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.float16], NDArray[np.uint8]]]:
         """Image ids, their vectors and their packed windows, a shard at a time."""
-        places = pl.read_parquet(table_file(self.catalog_folder, _PLACES_TABLE), glob=False)
-        for part, rows in self.shards.read(places, ["vector", "windows"]):
+        for part, rows in self.shards.read(self.places().collect(), ["vector", "windows"]):
             vectors, windows = _as_matrix(rows["vector"], np.float16), _as_matrix(rows["windows"], np.uint8)
             yield part["image_id"].to_numpy(), vectors, windows
 
