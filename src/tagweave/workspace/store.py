@@ -106,7 +106,7 @@ class Workspace:
         """Be the only writer. The operating system frees the lock if the process dies. Verdicts need no lock."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock = FileLock(self.path / ".lock", timeout=2)  # Review takes it for a moment around each refit.
         try:
             lock.acquire()
         except Timeout:
