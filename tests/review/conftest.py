@@ -9,7 +9,8 @@ from PIL import Image
 from tagweave import Project
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
-SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="64" height="64"><script>1</script><rect width="64" height="64" fill="lime"/></svg>'
+SVG = b"""<svg xmlns="http://www.w3.org/2000/svg" width="64" height="64">
+<script>1</script><rect width="64" height="64" fill="lime"/></svg>"""
 
 
 def tinted(seed, red):

@@ -45,13 +45,17 @@ class Api:
     def said(self, label):
         return {verdict["address"]: verdict["value"] for verdict in self.get("verdicts", label=label)}
 
-    def settled(self, until=lambda state: True):
+    def wait(self, until):
         for _ in range(3000):
-            if not (state := self.get("state"))["fit"]["learning"] and until(state):
-                assert state["fit"]["problem"] is None
+            if until(state := self.get("state")):
                 return state
             time.sleep(0.05)
         raise AssertionError(state)
+
+    def settled(self):
+        state = self.wait(lambda state: not state["fit"]["learning"])
+        assert state["fit"]["problem"] is None
+        return state
 
     def teach(self, label):
         self.say(label, {image: image in RED for image in [*RED[:6], *BLUE[:12]]})
@@ -157,6 +161,16 @@ def test_one_action_labels_a_host_or_a_page(api):
     assert sum(api.get(f"images/{image['sha256']}/reasons", label="class 7")["effects"].values()) > 0
 
 
+def test_verdicts_are_taken_while_another_command_writes(api):
+    api.settled()
+    with Workspace(api.path).writing():
+        api.say("class 9", {RED[0]: True})
+        assert api.stored("class 9").tolist().count(1) == 1
+        api.wait(lambda state: state["fit"]["waiting"])
+    api.settled()
+    assert Workspace(api.path).stale_reason() is None
+
+
 def test_search_by_words_and_by_likeness(api):
     assert api.addresses("search", words="QUIRK (")[0] == "https://cool.example/odd.svg"
     assert api.addresses("search", like=RED[0])[0] == RED[0]
@@ -233,9 +247,11 @@ def test_it_follows_the_command_line_and_labels_can_be_deleted(copy_workspace, t
         api.say("class 1", {BLUE[0]: False})
         assert not api.settled()["labels"][0]["scored"]  # Noes alone teach nothing, and are no error.
         api.call("POST", "labels", json={"name": "embr"})
+        api.settled()
         project.fit("glacier")
         project.add(write_tree(tmp_path / "more", {"new.jpg": picture(1)}))
-        state = api.settled(lambda state: state["images"] == 92)
+        api.wait(lambda state: state["images"] == 92)
+        state = api.settled()
         assert {label["name"]: label["scored"] for label in state["labels"]} == {
             "class 1": False,
             "embr": True,

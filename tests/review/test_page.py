@@ -157,6 +157,7 @@ def test_a_narrow_screen_with_a_mouse(page, copy_workspace):
         page.once("dialog", lambda dialog: dialog.accept())
         page.get_by_role("button", name="Delete label").click()
         expect(page.locator("h1")).to_have_text("What are you looking for?")
+        assert Workspace(workspace).fit_header() is None
 
         page.goto(f"{address}docs")
         expect(page.get_by_role("heading", name="POST /api/tag")).to_be_visible()

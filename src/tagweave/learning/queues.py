@@ -13,8 +13,7 @@ _CANDIDATES = 400
 _MOST_ANSWERED = 256
 _CAREFUL_PICKS = 48
 _DOUBT_POWER = 3.0
-_WORTH_POWER = 1.0
-_NOISE = 2.0
+_NOISE = 2.0  # The variance of a verdict, where that of the pixels' kernel is 1.
 _PAGE_KERNEL = 0.3
 # What is left of an image's worth after each pick from its page, its host, or its near-duplicates.
 _SAME_PAGE, _SAME_HOST, _SAME_GROUP = 0.5, 0.9, 1e-6
@@ -79,15 +78,17 @@ def _covariance(candidates: Ids, answered: Ids, where: Whereabouts) -> NDArray[n
     page = where.page[ids]
     kernel += np.float32(_PAGE_KERNEL) * ((page[:, None] == page) & (page >= 0))
     seen = kernel[size:, size:] + np.eye(len(answered), dtype=np.float32) * _NOISE
-    covariance: NDArray[np.float32] = kernel[:size, :size]
-    return covariance - kernel[:size, size:] @ (np.linalg.inv(seen) @ kernel[size:, :size])
+    explained = kernel[:size, size:] @ (np.linalg.inv(seen) @ kernel[size:, :size])
+    covariance: NDArray[np.float32] = kernel[:size, :size] - explained
+    return covariance
 
 
 def _pick_greedily(
     covariance: NDArray[np.float32], doubt: NDArray[Any], ids: Ids, where: Whereabouts, count: int
 ) -> list[int]:
     """Each pick removes the most variance from all candidates, given the picks before it."""
-    worth, picks = doubt.astype(np.float64) ** _WORTH_POWER, []
+    worth = doubt.astype(np.float64)
+    picks: list[int] = []
     places = [(where.page[ids], _SAME_PAGE), (where.host[ids], _SAME_HOST), (where.group[ids], _SAME_GROUP)]
     for _ in range(min(count, len(ids))):
         spread = covariance.diagonal() + _NOISE

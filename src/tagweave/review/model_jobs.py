@@ -22,10 +22,15 @@ if TYPE_CHECKING:
 _NICENESS = 10
 
 
-def refit(path: Path) -> Literal["stored", "nothing to learn", "try again"]:
+def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "busy"]:
     """Fit warm to the verdicts as they are now, with the settings of the last fit."""
     _give_way_to_the_server()
     workspace = Workspace(path)
+    try:
+        with workspace.writing():
+            pass
+    except TagweaveError:  # An `add` may run for hours, and a fit could not be stored until it ends.
+        return "busy"
     started_from = workspace.manifest.catalog, fit_version(workspace)
     header, truth = workspace.fit_header(), read_truth(workspace)
     settings = header.settings if header else FitSettings()
@@ -40,10 +45,10 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "try again"]:
     try:
         with workspace.writing():
             if (workspace.manifest.catalog, fit_version(workspace)) != started_from:
-                return "try again"
+                return "overtaken"
             workspace.save_fit(fit, truth.revision)
-    except TagweaveError:  # Another command is writing, and may be about to change the images.
-        return "try again"
+    except TagweaveError:
+        return "busy"
     return "stored"
 
 
@@ -52,7 +57,9 @@ def forget_name(path: Path, label: str) -> None:
     workspace = Workspace(path)
     with workspace.writing():
         header = workspace.fit_header()
-        if header and label in header.settings.names:
+        if header and set(header.settings.names) <= {label} and not workspace.verdicts.labels():
+            workspace.fit_file.unlink()  # No refit can follow to replace the deleted label's scores.
+        elif header and label in header.settings.names:
             fit = read_fit(workspace.fit_file)
             del fit.settings.names[label]
             write_fit(workspace.fit_file, fit, header.catalog, header.verdict_revision)

@@ -39,6 +39,10 @@ class FitState(Shape):
     """Changes with every refit."""
     learning: bool
     """True until the scores reflect every verdict."""
+    waiting: bool
+    """Another command is writing to the workspace, and the refit comes after it."""
+    seconds: float | None
+    """How long the last refit took."""
     problem: str | None
     """Why the last refit failed."""
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
@@ -32,6 +33,8 @@ class Service:
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_current, name="tagweave-refits", daemon=True)
         self._failure: tuple[tuple[str, int], str | None] | None = None  # Which inputs gave no fit, and why.
+        self._waiting = False
+        self._seconds: float | None = None
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -71,7 +74,13 @@ class Service:
         stale = bool(session.labels and session.collection.size) and session.fit_revision != session.ledger.revision
         failed = stale and failure is not None and failure[0] == _inputs(session)
         problem = failure[1] if failure and failed else None
-        return schemas.FitState(version=session.fit_version, learning=stale and not failed, problem=problem)
+        return schemas.FitState(
+            version=session.fit_version,
+            learning=stale and not failed,
+            waiting=stale and self._waiting,
+            seconds=self._seconds,
+            problem=problem,
+        )
 
     def _keep_current(self) -> None:
         last_problem = None
@@ -99,7 +108,10 @@ class Service:
         self.session.load_fit()
 
     def _refit(self, inputs: tuple[str, int]) -> None:
+        started = time.monotonic()
         [outcome] = self._learner.map(model_jobs.refit, [self._path])
+        self._waiting = outcome == "busy"
+        self._seconds = time.monotonic() - started if outcome == "stored" else None
         if isinstance(outcome, ItemError):
             raise outcome
         if outcome == "nothing to learn":

@@ -33,13 +33,17 @@ async function unseenImages(view) {
     for (const image of images) if (!seen.has(image.sha256)) found.set(image.sha256, image);
     if (images.length < limit) break;
   }
-  return [...found.values()].slice(0, size);
+  const batch = [...found.values()].slice(0, size);
+  // The audit takes high and low scores in turn, so its own order would give them away.
+  return isAudit(view) ? batch.sort((a, b) => a.sha256.localeCompare(b.sha256)) : batch;
 }
 
 /** A quick refit is worth waiting for: the next batch then reflects the answers just given. */
 async function fitSettled() {
   const deadline = Date.now() + WAIT_FOR_FIT_MS;
   await refreshWorkspace();
+  const { waiting, seconds } = state.workspace.fit;
+  if (waiting || 1000 * seconds > WAIT_FOR_FIT_MS) return;
   while (state.workspace.fit.learning && Date.now() < deadline) await new Promise((wake) => setTimeout(wake, 50));
 }
 

@@ -74,7 +74,7 @@ export async function openDetail(card) {
     explained && part(`Why this score for ${label}`, why),
     part("Text that the model reads", element("p", { class: "read-text", tabindex: 0 }, image.text || "None")),
     !blind && home && pagesPart(image),
-    !blind && home && part("Links around its page", neighbourhood(home)),
+    !blind && home && part("Links around its page · a full dot scores high", neighbourhood(home)),
   ];
   const focused = dialog.contains(document.activeElement) && document.activeElement.id;
   const close = element("button", { id: "close-detail" }, "Close ", element("kbd", {}, "Esc"));

@@ -80,7 +80,7 @@ export function paint() {
 }
 
 export function showCards(images) {
-  const hadFocus = byId("grid").contains(document.activeElement) || document.activeElement === document.body;
+  const focusIsElsewhere = document.activeElement.matches(":focus-visible:not(#grid *)");
   cards = images;
   for (const card of cards) card.node = build(card);
   byId("grid").replaceChildren(...cards.map((card) => card.node));
@@ -88,7 +88,7 @@ export function showCards(images) {
   paint();
   scrollTo(0, 0);
   watchCards();
-  if (hadFocus) cards[0]?.node.focus({ preventScroll: true });
+  if (!focusIsElsewhere) cards[0]?.node.focus({ preventScroll: true });
 }
 
 export function moveTo(index, focus = true) {

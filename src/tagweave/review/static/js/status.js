@@ -22,7 +22,8 @@ function showStatus(kind, text) {
 
 function showFit() {
   const { fit, labels } = state.workspace;
-  if (fit.learning) showStatus("busy", "Learning…");
+  if (fit.waiting) showStatus("busy", "Waiting for another command");
+  else if (fit.learning) showStatus("busy", "Learning…");
   else if (fit.problem) showStatus("broken", "Not learning");
   else if (labels.some((label) => label.scored)) showStatus("current", "Model up to date");
   else showStatus("idle", "No model yet");

@@ -21,7 +21,7 @@ function auditText({ answered, waiting, precision, recall }) {
     precision ? measure("Precision", precision) : "Precision unknown · ",
     recall ? measure("recall", recall) : "recall unknown · ",
     `${answered} audited`,
-    waiting ? `, ${waiting} more once the gaps are answered` : "",
+    waiting ? element("span", { title: "They count once their screen is finished." }, `, ${waiting} waiting`) : "",
   ].flat();
 }
 

@@ -9,7 +9,7 @@ import {
 import { announce, go, isAudit, on, refreshWorkspace, state } from "./state.js";
 
 /** What can be undone, latest last: the server's actions, and how to put the screen back. */
-const done = [];
+let done = [];
 let unsaved = 0;
 
 const word = (value) => (value === null ? "verdict cleared" : value ? "yes" : "no");
@@ -18,7 +18,7 @@ async function save(request, summary, restore) {
   unsaved++;
   try {
     const { actions } = await send("POST", "verdicts", request);
-    done.push({ actions, summary, restore });
+    done.push({ actions, summary, restore, label: request.verdicts[0].label });
     byId("confirmation").textContent = `Saved: ${summary}`;
   } catch (error) {
     byId("confirmation").textContent = "";
@@ -36,7 +36,7 @@ async function judge(cards, value) {
   let before;
   const restore = () => {
     cards.forEach((card, index) => (card.verdict = before[index]));
-    if (allCards() !== batch) go(view, batch);
+    if (allCards() !== batch || isLoading()) go(view, batch);
     moveTo(batch.indexOf(cards[0]));
   };
   for (const card of cards) Object.assign(card, { selected: false, saving: (card.saving ?? 0) + 1 });
@@ -118,7 +118,10 @@ function renderBar() {
 }
 
 export function startVerdicts() {
+  on("workspace", () => (done = done.filter(({ label }) => state.workspace.labels.some(({ name }) => name === label))));
   on("cards", renderBar);
+  // A clicked button must not keep the focus: Space, meant to select, would press it again.
+  byId("actions").addEventListener("mousedown", (event) => event.preventDefault());
   on("answer", ({ card, value }) => judgeCard(card, value));
   byId("say-yes").addEventListener("click", () => judgeChosen(true));
   byId("say-no").addEventListener("click", () => judgeChosen(false));
