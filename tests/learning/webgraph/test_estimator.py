@@ -2,6 +2,7 @@ import doctest
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -49,6 +50,19 @@ def test_a_pipeline_passes_the_graph(web):
     pipeline.fit(web.X, web.y[:, 0], webgraphclassifier__graph=web.graph)
     assert pipeline[-1].gamma_ > 0
     assert np.mean(pipeline.predict(web.X, graph=web.graph) == web.truth[:, 0]) > 0.8
+
+
+def test_a_class_with_few_examples_is_still_predicted():
+    """Smoothing shrinks all scores towards the intercept, which favours the class with most examples."""
+    random = np.random.default_rng(0)
+    classes = np.arange(900) % 3
+    partners = random.integers(300, size=(900, 6)) * 3 + np.where(random.random((900, 6)) < 0.7, classes[:, None], 0)
+    graph = sp.coo_array((np.ones(5400), (np.repeat(np.arange(900), 6), partners.ravel())))
+    X = np.eye(3)[classes] + random.normal(0, 0.5, (900, 3))
+    y = np.where(np.arange(900) < np.array([150, 30, 30])[classes], classes, np.nan)
+    model = WebGraphClassifier().fit(X, y, graph)
+    assert np.mean(model.scores_.argmax(axis=1) == classes) > 0.85
+    assert np.mean(model.predict(X) == classes) > 0.7
 
 
 def test_class_names_with_unknowns():

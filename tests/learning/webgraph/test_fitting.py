@@ -75,7 +75,7 @@ def test_each_label_decides_on_the_graph_for_itself():
     assert auc(truth, fit.scores[: len(X)]).min() > 0.9
 
 
-def test_units_of_features_and_edges_do_not_matter():
+def test_units_of_features_do_not_matter():
     X, truth, graph = topical(signal=1)
     y = examples(truth)
     expected = fit_web_graph(X, y, graph).scores

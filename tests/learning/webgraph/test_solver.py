@@ -13,23 +13,24 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks.newton_cg import PublishedProblem
 from benchmarks.synthetic_web import synthetic_web
 from tagweave import WebGraphClassifier
-from tagweave.learning.webgraph import features
+from tagweave.learning.webgraph import batch, features
+from tagweave.learning.webgraph.batch import WIDTH
 from tagweave.learning.webgraph.block import Block
 from tagweave.learning.webgraph.graph import Web, checked_graph
 from tagweave.learning.webgraph.problem import Columns
-from tagweave.learning.webgraph.solver import WIDTH
+from tagweave.learning.webgraph.springs import Springs
 
 seeds = st.integers(0, 2**32 - 1)
 quick = settings(derandomize=True, deadline=None, max_examples=25, database=None)
 
 
 def small_problem(seed, **constants):
-    """Edges of every kind, page verdicts, and often isolated nodes."""
+    """Edges of every kind, self-links too, page verdicts, and often isolated nodes."""
     random = np.random.default_rng(seed)
     images, pages, dimensions = random.integers([3, 0, 1], [10, 6, 5])
     nodes = images + pages
     chance = np.where(np.arange(nodes) < images, random.choice([0, 0.1]), 0.25)[:, None]
-    weights = (random.random((nodes, nodes)) < chance) * random.integers(1, 4, (nodes, nodes)) * (1 - np.eye(nodes))
+    weights = (random.random((nodes, nodes)) < chance) * random.integers(1, 4, (nodes, nodes))
     y = random.choice([0, 1, np.nan, np.nan], nodes)
     y[:2] = 0, 1
     X = random.standard_normal((images, dimensions))
@@ -57,7 +58,7 @@ def test_value_and_gradient_match_finite_differences(seed):
     signs = problem.signs[rows, None] * ones
     penalties = (number * ones for number in (problem.lambda1, problem.lambda2, problem.gamma))
     columns = Columns(signs, abs(signs) / len(rows), 0 * signs, *penalties, 0 * ones, ones < 0)
-    springs = Web(checked_graph(problem.graph, problem.images), problem.images, 0.55, 0.25).springs(0)
+    springs = Springs(Web(checked_graph(problem.graph, problem.images), problem.images, 0.55, 0.25), 0)
     block = Block(features.Features(problem.X), springs, rows, columns.divided_by(columns.gamma), [])
     block.at.scores[:], block.at.coef[:-1] = scores[:, None], coef[:, None]
     block.at.anchor[:] = (problem.X @ coef)[:, None]
@@ -141,6 +142,13 @@ def test_every_form_of_x_gives_the_same_fit(web, form, gamma, tmp_path, monkeypa
     }
     other = forms[form]() if form in forms else X.astype(form)
     assert fit(problem, other, fit_intercept=True, tol=1e-7).scores_ == pytest.approx(expected, abs=0.01)
+
+
+def test_blocks_narrowed_to_save_memory_give_the_same_fit(web, monkeypatch):
+    model = WebGraphClassifier(lambda1=1e-3, lambda2=1e-5, gamma=1e-4, degree_power=0.5, tol=1e-7)
+    expected = model.fit(web.X, web.y[:, :3], web.graph).scores_
+    monkeypatch.setattr(batch, "_WORKING_BYTES", 0)
+    assert model.fit(web.X, web.y[:, :3], web.graph).scores_ == pytest.approx(expected, abs=0.01)
 
 
 def test_results_depend_on_neither_cores_nor_other_fits(web):

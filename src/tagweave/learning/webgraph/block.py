@@ -7,19 +7,23 @@ true objective over the plane of the two.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tagweave.learning.webgraph import kernels
 from tagweave.learning.webgraph.arrays import Array
-from tagweave.learning.webgraph.curvature import Curvature, in_series
-from tagweave.learning.webgraph.features import Features
-from tagweave.learning.webgraph.graph import Springs
+from tagweave.learning.webgraph.curvature import GIVE, Curvature, in_series
+from tagweave.learning.webgraph.features import WIDEST_DENSE, Features
 from tagweave.learning.webgraph.problem import Columns
+from tagweave.learning.webgraph.springs import Springs
 
 _CORE_REDUCTION = 0.02
 _MOST_CORE_STEPS = 100
 _MOST_HINGE_ROUNDS = 8
+_PATIENCE = 3
+_STEP_OVERHEAD = 2e8  # Python's share of a step, in floating-point operations.
+_FASTEST_RATE = 0.05
 _KINK_ALLOWANCE = 8  # At a kink, steps keep promising a gain that they do not bring.
 
 
@@ -49,13 +53,9 @@ class Block:
         columns: Columns,
         curvatures: Sequence[Curvature],
     ) -> None:
-        self.features, self.springs, self.rows, self.columns, self.curvatures = (
-            features,
-            springs,
-            rows,
-            columns,
-            curvatures,
-        )
+        self.features, self.springs, self.rows, self.columns = features, springs, rows, columns
+        self.curvatures = list(curvatures)
+        self._work_saved_up = 0.0
         width, dimensions = len(columns), features.dimensions if features else 0
         self.lambda2 = tuple(columns.lambda2.tolist())
         self.at, self.last = (Point(springs.nodes, springs.images, dimensions, width) for _ in range(2))
@@ -65,24 +65,37 @@ class Block:
         self.slots[rows] = np.arange(len(rows))
         self.pins, self.pushes = (_aligned_zeros(len(rows) + 1, width) for _ in range(2))
         self.holding = (rows < springs.images)[:, None] * columns.lambda2 + springs.degrees[rows, None]
-        self.core_steps = 0
 
-    def descend(self, tolerance: float, most_steps: int) -> int:
-        """Step until no column gains more than `tolerance` of its objective. Returns the number of steps."""
+    @staticmethod
+    def bytes_per_column(springs: Springs) -> int:
+        return 4 * (4 * springs.nodes + 2 * springs.images + 5 * springs.core_size)
+
+    def descend(self, used: int, tolerance: float, most_steps: int) -> int:
+        """Step until none of the first `used` columns has over `tolerance` of its objective left to gain.
+
+        Returns the number of steps.
+        """
         width = len(self.columns)
-        before, damping, done = np.full(width, np.inf), np.ones(width), np.zeros(width, bool)
+        before, promised, damping = np.full(width, np.inf), np.zeros(width), np.ones(width)
+        done, was_active = np.arange(width) >= used, self.columns.weights > 0
         for step in range(most_steps):
             value, shortfall = self.evaluate()
             # The page maximum has kinks, across which full steps would swing for ever.
             damping[value > before] /= 2
+            active = (shortfall > 0) & (self.columns.weights > 0)
+            slow = np.flatnonzero(~done & (active != was_active).any(axis=0))
+            if step >= _PATIENCE and self._fit_curvatures(slow, active):
+                was_active[:, slow] = active[:, slow]
             self._find_direction(shortfall)
-            lengths, gain = self._search_plane(shortfall, damping)
-            self._move(lengths, shortfall)
-            small = tolerance * (value - gain) + 1e-12 * self.columns.weights.sum(axis=0)
-            done |= (gain <= small) | ((gain <= _KINK_ALLOWANCE * small) & (before - value <= small))
+            lengths, gain, forgone = self._search_plane(shortfall, damping)
+            freed = self._move(lengths, shortfall)
+            small = tolerance * np.maximum(value - gain, 0) + 1e-12 * self.columns.weights.sum(axis=0)
+            left = gain * np.clip(2 * gain / (promised + 1e-100), _FASTEST_RATE, 1)  # If gains go on shrinking so.
+            at_kink = (gain <= _KINK_ALLOWANCE * small) & (before - value <= small)
+            done |= ((left <= small) | at_kink) & (forgone + freed <= small)
             if done.all():
                 return step + 1
-            before = value
+            before, promised = value, gain
         return most_steps
 
     def level(self) -> None:
@@ -108,6 +121,23 @@ class Block:
         assert self.features is not None
         pull = self.features.transposed_times(slack)
         return np.asarray(self.columns.lambda1 * self.at.coef[:-1] - self.columns.lambda2 * pull)
+
+    def _fit_curvatures(self, slow: Array, active: Array) -> bool:
+        """Give the `slow` columns curvatures for their own active verdicts, once the steps have cost as much.
+
+        With `lambda1` near 0 the objective is flat but for those verdicts, and a shared estimate is far out.
+        """
+        if self.features is None or not len(slow):
+            return False
+        size = self.features.dimensions
+        self._work_saved_up += 4 * len(self.columns) * self.features.count * size + _STEP_OVERHEAD
+        if self._work_saved_up < min(size, WIDEST_DENSE) ** 2 * (active[:, slow].sum() + len(slow) * size):
+            return False
+        self._work_saved_up = 0
+        columns = replace(self.columns, weights=self.columns.weights * active)
+        for column in slow:
+            self.curvatures[column] = Curvature(self.features, self.springs, self.rows, columns.take(column[None]))
+        return True
 
     def _margins(self, point: Point) -> Array:
         return np.asarray(self.columns.signs * (point.scores[self.rows] + point.coef[-1]))
@@ -152,14 +182,15 @@ class Block:
         )
         leaks[:] = forces[:] = 0
         kernels.condense(*system, leaks, forces)
-        reduction, sums = (_CORE_REDUCTION,) * width, np.zeros((3, width))
-        self.core_steps += kernels.solve_core(
-            *springs.core, reduction, _MOST_CORE_STEPS, leaks, forces, moves, direction, product, sums
-        )
+        reduction = (_CORE_REDUCTION,) * width
+        kernels.solve_core(*springs.core, reduction, _MOST_CORE_STEPS, leaks, forces, moves, direction, product)
         kernels.expand(*system, moves, self.new.scores)
 
-    def _search_plane(self, shortfall: Array, damping: Array) -> tuple[Array, Array]:
-        """How far to go along the new direction and the last move, (2, C), and the gain that this promises."""
+    def _search_plane(self, shortfall: Array, damping: Array) -> tuple[Array, Array, Array]:
+        """How far to go along the new direction and the last move, (2, C).
+
+        Also the gain that this promises, and the part of it forgone because verdicts came inside their margin.
+        """
         columns, at, new, last = self.columns, self.at, self.new, self.last
         sums = np.zeros((5, len(columns)))
         arrays = at.scores, at.anchor, new.scores, new.anchor, last.scores, last.anchor
@@ -169,27 +200,29 @@ class Block:
         # A verdict that the step pushes inside its margin need not block it: `_move` lets that one node give way.
         weights = np.where(shortfall > 0, columns.weights, in_series(columns.weights, self.holding))
         first, second = self._margins(new), self._margins(last)
-        active = shortfall > 0
+        model = sums + _plane_sums(weights * (shortfall > 0), -shortfall, first, second)
+        active, lengths = shortfall > 0, _plane_minimum(model)
+        gain, uncut = -(lengths * model[:2]).sum(axis=0) * damping, lengths[0]
         for _ in range(_MOST_HINGE_ROUNDS):
-            lengths = _plane_minimum(sums + _plane_sums(weights * active, -shortfall, first, second))
             active, previous = shortfall > lengths[0] * first + lengths[1] * second, active
             if np.array_equal(active, previous):
                 break
-        one, two = lengths = lengths * damping
-        left = np.maximum(shortfall - one * first - two * second, 0)
-        gain = (weights * (np.maximum(shortfall, 0) ** 2 - left**2)).sum(axis=0)
-        gain -= 2 * (one * sums[0] + two * sums[1] + one * two * sums[3]) + one**2 * sums[2] + two**2 * sums[4]
-        return lengths, np.abs(gain)
+            lengths = _plane_minimum(sums + _plane_sums(weights * active, -shortfall, first, second))
+        return lengths * damping, gain, gain * (1 - np.clip(lengths[0] / (uncut + 1e-100), 0, 1)) ** 2
 
-    def _move(self, lengths: Array, shortfall: Array) -> None:
+    def _move(self, lengths: Array, shortfall: Array) -> Array:
+        """Take the step. Returns what is yet to be gained from the verdicts that it carried past their margin."""
         columns, at, new, last = self.columns, self.at, self.new, self.last
         one, two = (tuple(length.tolist()) for length in lengths)
         kernels.advance(at.scores, new.scores, one, last.scores, two)
         kernels.advance(at.anchor, new.anchor, one, last.anchor, two)
         last.coef = lengths[0] * new.coef + lengths[1] * last.coef
         at.coef += last.coef
-        crossed = np.maximum(self._shortfall(), 0) * (shortfall <= 0)
+        now = self._shortfall()
+        crossed = np.maximum(now, 0) * (shortfall <= 0)
         at.scores[self.rows] += columns.signs * crossed * columns.weights / (columns.weights + self.holding + 1e-37)
+        held_back = columns.weights * np.minimum(now, 0) * (shortfall > 0)
+        return np.asarray((held_back**2 / (GIVE * self.holding + 1e-37)).sum(axis=0))
 
 
 def _plane_sums(weights: Array, start: Array, first: Array, second: Array) -> Array:

@@ -6,11 +6,11 @@ from scipy.linalg import lapack
 
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import WIDEST_DENSE, Features, dense, gram, sample
-from tagweave.learning.webgraph.graph import Springs
 from tagweave.learning.webgraph.problem import Columns
+from tagweave.learning.webgraph.springs import Springs
 
 _MOST_LABELLED_ROWS = 8192
-_GIVE = 0.6  # A node's neighbours yield when it moves, so its edges resist with only a part of their weight.
+GIVE = 0.6  # A node's neighbours yield when it moves, so its edges resist with only a part of their weight.
 _LEVEL_RATIO = 4.0
 _LEVELS = 5
 
@@ -30,15 +30,17 @@ class Curvature:
     def __init__(self, features: Features, springs: Springs, rows: Array, columns: Columns) -> None:
         self.has_intercept = bool(columns.has_intercept[0])
         self.lambda1, lambda2 = float(columns.lambda1[0]), float(columns.lambda2[0])
-        smoothing = float(in_series(lambda2, _GIVE * springs.degrees[: springs.images]).sum())
+        smoothing = float(in_series(lambda2, GIVE * springs.degrees[: springs.images]).sum())
         self.of_graph = smoothing * features.second_moment if smoothing else 0
         self.weight = columns.weights.sum() / len(columns)
         self._factors: dict[int, Array] = {}
 
-        chosen = sample(len(rows), _MOST_LABELLED_ROWS)
+        weighed = np.flatnonzero(columns.weights.any(axis=1))
+        chosen = weighed[sample(len(weighed), _MOST_LABELLED_ROWS)]
         is_image = rows[chosen] < springs.images
-        holding = lambda2 * is_image + _GIVE * springs.degrees[rows[chosen]]
-        stiffness = in_series(columns.weights[chosen], holding[:, None]).mean(axis=1) * len(rows) / max(len(chosen), 1)
+        holding = lambda2 * is_image + GIVE * springs.degrees[rows[chosen]]
+        stiffness = in_series(columns.weights[chosen], holding[:, None]).mean(axis=1)
+        stiffness *= len(weighed) / max(len(chosen), 1)
         roots = np.sqrt(stiffness[is_image], dtype=np.float32)
         scales = roots * (lambda2 / holding[is_image]).astype(np.float32)  # An image follows `w.x` only so far.
         labelled, size = features.rows(rows[chosen][is_image]), features.dimensions

@@ -14,31 +14,33 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Typed = tuple[Any, Callable[..., Any]]
-_FLOAT = ir.FloatType()
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes({width})")
+    def __init__(self, width: int, double: bool = False) -> None:
+        self.width, self.double = width, double
+        super().__init__(f"Lanes({width}, {double})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.DoubleType() if self.double else ir.FloatType(), self.width)
 
 
-register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(_FLOAT, kind.width)))
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """The arguments as vectors: a scalar is copied to every lane."""
-    width = signature.return_type.width
-    return [
-        value
-        if isinstance(kind, Lanes)
-        else _pack(builder, [context.cast(builder, value, kind, types.float32)] * width)
-        for kind, value in zip(signature.args, values, strict=True)
-    ]
+    """The arguments in the type of the result: a scalar is copied to every lane."""
+    result, vectors = signature.return_type, []
+    for kind, value in zip(signature.args, values, strict=True):
+        if not isinstance(kind, Lanes):
+            value = _pack(builder, [context.cast(builder, value, kind, types.float32)] * result.width)
+        vectors.append(builder.fpext(value, result.vector))
+    return vectors
 
 
 def _pack(builder: Any, scalars: list[Any]) -> Any:
-    vector = ir.Constant(ir.VectorType(_FLOAT, len(scalars)), ir.Undefined)
+    vector = ir.Constant(Lanes(len(scalars)).vector, ir.Undefined)
     for lane, scalar in enumerate(scalars):
         vector = builder.insert_element(vector, scalar, ir.IntType(32)(lane))
     return vector
@@ -82,12 +84,22 @@ def _lanes(typing: Any, numbers: Any) -> Typed:
     return Lanes(numbers.count)(numbers), lower
 
 
+def _new_sum(typing: Any, like: Any) -> Typed:
+    """Zeros in double precision, to which any number of lanes can be added: `total += value`."""
+    kind = Lanes(like.width, double=True)
+    return kind(like), lambda *_: ir.Constant(kind.vector, None)
+
+
+def _rounded(typing: Any, total: Any) -> Typed:
+    kind = Lanes(total.width)
+    return kind(total), lambda context, builder, signature, values: builder.fptrunc(values[0], kind.vector)
+
+
 def _load(typing: Any, array: Any, row: Any, like: Any) -> Typed:
-    """`array[row]` of a C-ordered float32 or float64 array that is as wide as `like`."""
+    """`array[row]` of a C-ordered float32 array that is as wide as `like`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = builder.load(_row_pointer(context, builder, signature, values), align=4)
-        return builder.fptrunc(vector, values[2].type)
+        return builder.load(_row_pointer(context, builder, signature, values), align=4)
 
     return like(array, row, like), lower
 
@@ -102,7 +114,7 @@ def _store(typing: Any, array: Any, row: Any, value: Any) -> Typed:
 
 
 def _add_to(typing: Any, array: Any, row: Any, value: Any) -> Typed:
-    """`array[row] += value`, in the array's precision: long sums go to a float64 array."""
+    """`array[row] += value`, in the array's precision."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer = _row_pointer(context, builder, signature, values)
@@ -112,14 +124,32 @@ def _add_to(typing: Any, array: Any, row: Any, value: Any) -> Typed:
     return types.void(array, row, value), lower
 
 
-def _if_above(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Typed:
-    """`then if left > right else otherwise`, lane by lane."""
+def _above(typing: Any, left: Any, right: Any) -> Typed:
+    """1 in the lanes where `left > right`, and 0 in the others."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first, second, chosen, other = _vectors(context, builder, signature, values)
-        return builder.select(builder.fcmp_ordered(">", first, second), chosen, other)
+        first, second = _vectors(context, builder, signature, values)
+        return builder.uitofp(builder.fcmp_ordered(">", first, second), first.type)
 
-    return left(left, right, then, otherwise), lower
+    return left(left, right), lower
 
 
-lanes, load, store, add_to, if_above = map(intrinsic, (_lanes, _load, _store, _add_to, _if_above))
+def _any_above(typing: Any, left: Any, right: Any) -> Typed:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *values), ir.IntType(left.width))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(left, right), lower
+
+
+def _larger(typing: Any, left: Any, right: Any) -> Typed:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second = _vectors(context, builder, signature, values)
+        return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+    return left(left, right), lower
+
+
+lanes, new_sum, rounded = map(intrinsic, (_lanes, _new_sum, _rounded))
+above, any_above, larger = map(intrinsic, (_above, _any_above, _larger))
+load, store, add_to = map(intrinsic, (_load, _store, _add_to))

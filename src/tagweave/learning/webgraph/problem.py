@@ -1,7 +1,7 @@
 """What the solver is given and what it returns. Each column is one problem: a label, in a fold, at a setting."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -36,8 +36,7 @@ class Columns:
         return replace(self, **{name: getattr(self, name) / unit for name in names})
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     """A node's final score is `scores + intercept`, plus its prior."""
 
     coef: Array  # (d, C)
@@ -49,3 +48,7 @@ class Solution:
     def zeros(cls, dimensions: int, nodes: int, columns: int) -> Self:
         scores = np.zeros((nodes, columns), np.float32)
         return cls(np.zeros((dimensions, columns)), np.zeros(columns), scores, np.zeros(columns, int))
+
+    def put(self, places: Array, other: "Solution") -> None:
+        for ours, theirs in zip(self, other, strict=True):
+            ours[..., places] = theirs

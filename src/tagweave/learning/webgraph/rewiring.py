@@ -28,7 +28,7 @@ def consolidate(graph: Matrix, images: int, keep: Array | None = None) -> Consol
     The joined edge has the weight of the chain's edges in series, which leaves the objective's minimum where it was.
     A cycle of such pages vanishes. The nodes in `keep`, such as pages with a verdict, stay.
     """
-    graph = checked_graph(graph, images)
+    graph = _without_loops(graph, images)
     restore = sp.eye_array(graph.shape[0], dtype=np.float32, format="csr")
     while True:  # Joining can merge two edges or close a loop, and so free another page.
         edges = graph.tocoo()
@@ -41,6 +41,11 @@ def consolidate(graph: Matrix, images: int, keep: Array | None = None) -> Consol
         restore = restore @ interpolation
 
 
+def _without_loops(graph: Matrix, images: int) -> Sparse:
+    graph = checked_graph(graph, images)
+    return checked_graph(graph - sp.diags_array(graph.diagonal()), images)
+
+
 def _bypass(edges: Sparse, passing: Array, images: int) -> tuple[Sparse, Sparse]:
     first, before = _chain_ends(edges.col, edges.row, edges.data, passing)
     last, after = _chain_ends(edges.row, edges.col, edges.data, passing)
@@ -51,7 +56,7 @@ def _bypass(edges: Sparse, passing: Array, images: int) -> tuple[Sparse, Sparse]
     nodes = np.flatnonzero(~passing[last])  # A page on a cycle has no ends, and scores 0.
     along = before[nodes] / np.maximum(before[nodes] + after[nodes], 1e-300)
     ends = np.r_[nodes, nodes], np.r_[first[nodes], last[nodes]]
-    return checked_graph(joined, images), sp.csr_array((np.r_[1 - along, along], ends), edges.shape, np.float32)
+    return _without_loops(joined, images), sp.csr_array((np.r_[1 - along, along], ends), edges.shape, np.float32)
 
 
 def _chain_ends(near: Array, far: Array, weights: Array, passing: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from tagweave.learning.webgraph.features import sample
 _WEAK_NEGATIVES = 1000
 _WEAK_WEIGHT = 4.0  # Of all weak negatives together, for each positive.
 _HEAVIEST_WEAK = 0.25
-_SCANNED_CELLS = 1 << 22
+_SCANNED_CELLS = 1 << 18
 
 
 def checked_table(values: Array, rows: int, labels: int | None, name: str) -> Array:
@@ -26,10 +26,11 @@ def checked_table(values: Array, rows: int, labels: int | None, name: str) -> Ar
 
 def _known_rows(table: Array) -> Array:
     step = max(_SCANNED_CELLS // table.shape[1], 1)
-    known = [
-        np.flatnonzero(~np.isnan(table[at : at + step])) // table.shape[1] + at for at in range(0, len(table), step)
-    ]
-    return np.unique(np.concatenate([np.empty(0, int), *known]))
+    known = np.zeros(len(table), bool)
+    for start in range(0, len(table), step):
+        part = table[start : start + step]
+        known[start + np.flatnonzero(part == part) // table.shape[1]] = True
+    return np.flatnonzero(known)
 
 
 @dataclass(frozen=True)
