@@ -58,6 +58,7 @@ def workbook(**sheets):
         LIST.replace("image,labels", "Bild,Tags"),
         LIST.replace("\n", ",,\n"),
         LIST.removeprefix("image,labels\n"),
+        "Labels for *.jpg\n" + LIST,
         LIST + "Total,3\n",
         LIST.replace("\nb", "\nimage,labels\nb"),
         "image,labels\n a.jpg\xa0, cat | cafe\u0301 |\nb.jpg\nc.jpg,CAT\n",
@@ -127,6 +128,17 @@ def test_matrix(read):
 
 def test_a_lone_column_of_verdicts_is_named_after_the_file(read):
     assert said(read("image,label\na,１\nb,0\n", "spam.csv")) == [("a", "spam", True), ("b", "spam", False)]
+
+
+def test_labels_that_look_like_verdicts_or_like_column_names(read):
+    assert said(read("image,labels\na,0\nb,1\n")) == [("a", "0", True), ("b", "1", True)]
+    assert said(read("file,photo,page\na,1,0\n")) == [("a", "photo", True), ("a", "page", False)]
+
+
+def test_parquet_labels_of_another_type_are_not_passed_over(read):
+    pl.DataFrame({"image": ["a"], "labels": [[{"name": "cat"}]]}).write_parquet(stream := io.BytesIO())
+    with pytest.raises(InputError, match="'labels' must hold a label"):
+        read(stream.getvalue(), "a.parquet")
 
 
 def test_minus_one_anywhere_means_voc_coding(read):

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from tagweave.errors import InputError
+from tagweave.sources.labels import columns
 from tagweave.sources.labels.tables import (
     Table,
     numbered,
@@ -35,6 +36,9 @@ def _plain_columns(data: bytes) -> Any:
     too_large = InputError(f"it unpacks to more than the limit of {_MAX_UNPACKED_BYTES >> 20} MiB")
     metadata = pq.read_metadata(pa.BufferReader(data))
     names = [field.name for field in metadata.schema.to_arrow_schema() if _is_plain(field.type)]
+    for name in set(metadata.schema.to_arrow_schema().names) - set(names):
+        if columns.holds_labels(name):
+            raise InputError(f"column {name!r} must hold a label or a list of labels")
     check_table_size(metadata.num_rows, len(names))
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]

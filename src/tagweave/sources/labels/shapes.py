@@ -10,11 +10,12 @@ from tagweave.sources.labels.label_file import LabelFile, assemble, other_labels
 from tagweave.sources.labels.tables import Table
 from tagweave.sources.labels.text import trimmed
 
+_SUBJECT_CANDIDATES = 10
 _MAX_LISTED = 15_000_000
 
 
 def read(table: Table, partial: bool, default_label: str) -> LabelFile:
-    table = _without_repeated_headers_and_totals(table)
+    table = _without_repeated_headers_and_totals(_with_plausible_subject(table))
     if table.cells.is_empty():
         raise InputError("it has a header but no rows")
     others = [index for index in range(len(table.header)) if index != table.subject_index]
@@ -26,7 +27,7 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
         raise InputError(f"its cells list more than the limit of {_MAX_LISTED:,} labels; split it into smaller files")
     if label_columns and value_columns:
         file, used = _verdicts(table, label_columns[0], value_columns[0]), [label_columns[0], value_columns[0]]
-    elif used := [index for index in label_columns if not _all_verdicts(table, index)]:
+    elif used := [index for index in label_columns if _is_plural(table, index) or not _all_verdicts(table, index)]:
         _refuse_unnamed_values(table, used, others)
         file = _list(table, used, partial)
     elif used := _matrix_columns(table, others):
@@ -41,6 +42,25 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
     ignored = [repr(table.header[index]) for index in others if index not in used and table.header[index]]
     notes = [*table.notes, f"Columns not used: {', '.join(ignored[:10])}."] if ignored else table.notes
     return replace(file, reading=" ".join([file.reading, *notes]))
+
+
+def _with_plausible_subject(table: Table) -> Table:
+    """In `file,photo,drawing`, the column of ones and zeros called photo is a label."""
+    candidate, header = table, list(table.header)
+    for _ in range(_SUBJECT_CANDIDATES):
+        if not _all_verdicts(candidate, candidate.subject_index):
+            return candidate
+        header[candidate.subject_index] = ""
+        if (found := columns.subject_column(header)) is None:
+            break
+        candidate = replace(table, subject=found[0], subject_index=found[1])
+    return table
+
+
+def _is_plural(table: Table, index: int) -> bool:
+    """A column called labels is a list, even if the labels are 0 and 1."""
+    name = columns.plain(table.header[index])
+    return name.endswith("s") and name != "class"
 
 
 def _without_repeated_headers_and_totals(table: Table) -> Table:
@@ -64,7 +84,7 @@ def _refuse_cells_without_header(table: Table, others: list[int]) -> None:
 
 def _refuse_unnamed_values(table: Table, label_columns: list[int], others: list[int]) -> None:
     """Read as a list, `a.jpg,cat,no` would say that a.jpg shows a cat."""
-    if len(label_columns) > 1 or columns.plain(table.header[label_columns[0]]).endswith("s"):
+    if len(label_columns) > 1 or _is_plural(table, label_columns[0]):
         return
     for index in others:
         if not columns.holds_remarks(table.header[index]) and _all_verdicts(table, index):

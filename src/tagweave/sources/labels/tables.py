@@ -60,13 +60,18 @@ def find_heading(rows: list[list[str]]) -> Heading | None:
     best: tuple[int, Heading] | None = None
     for position, row in enumerate(rows):
         image_at = next((index for index, cell in enumerate(row) if columns.looks_like_image(cell)), None)
-        if image_at is not None:
+        is_title = sum(map(bool, row)) == 1 and any(map(_names_columns, rows[position + 1 : position + 4]))
+        if image_at is not None and (best or not is_title):
             return best[1] if best else _heading_from_content(rows, position, image_at)
         if found := columns.subject_column(row):
             likelihood = 2 * any(map(columns.holds_labels, row)) + (sum(map(bool, row)) > 1)
             if best is None or likelihood > best[0]:
                 best = likelihood, Heading(row, position + 1, *found)
     return best[1] if best else None
+
+
+def _names_columns(row: list[str]) -> bool:
+    return columns.subject_column(row) is not None and not any(map(columns.looks_like_image, row))
 
 
 def _heading_from_content(rows: list[list[str]], first: int, image_at: int) -> Heading | None:
