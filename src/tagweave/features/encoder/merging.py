@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Of 196 tokens, those left after each of these layers. Before layer 3, tokens that look alike still differ in what
-# they will become.
+# Of 196 tokens, those left after each of these layers. Earlier merges cost far more accuracy for the time saved.
 FAST_MERGES = {4: 164, 6: 132, 8: 100}
 
 _NEVER = 1e4
@@ -24,7 +23,7 @@ def merge_tokens(tokens: Tensor, patches: Tensor, query: Tensor, key: Tensor, ke
     shapes = functional.layer_norm(tokens, (int(tokens.shape[2]),))
     distance = 1 - shapes @ (shapes / int(tokens.shape[2])).transpose(1, 2)
     own, other = importance.transpose(1, 2), importance
-    harm = distance * (own * other / (own + other))  # Ward's criterion.
+    harm = distance * (own / (own + other) * other)  # Ward's criterion, in an order that float16 can hold.
     # A token may only join a more important one. Those that would be missed most stay.
     kept = torch.where(other > own, harm, _NEVER).amin(2).topk(keep, sorted=False).indices[:, :, None]
     is_itself = kept == torch.arange(int(tokens.shape[1]), device=tokens.device)

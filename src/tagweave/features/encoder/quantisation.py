@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from tagweave.features.encoder.siglip import Block
 
-_ATTENTION_PRODUCTS = "query", "key", "value", "out"
+_CENTRED_PRODUCTS = "query", "key", "value", "out", "fc1"
 _TOP_CODE = 255
 _GELU_MINIMUM = -0.17
 # Other pictures reach further than the calibration pictures do.
@@ -33,23 +33,30 @@ def quantise(network: nn.Module, pixels: Tensor, weight_bits: int) -> None:
     """Replace the layers' products by integer ones, whose inputs have the ranges that `pixels` give them."""
     blocks: list[Any] = [module for module in network.modules() if isinstance(module, Block)]
     for block in blocks:
-        for name in (*_ATTENTION_PRODUCTS, "fc1", "fc2"):
+        for name in (*_CENTRED_PRODUCTS, "fc2"):
             setattr(block, name, _Observed(getattr(block, name)))
     for batch in torch.split(pixels, 4):
         network(batch)
     for block in blocks:
-        for name in _ATTENTION_PRODUCTS:
-            seen = getattr(block, name)
-            setattr(block, name, _Int8Linear(seen.weight, seen.bias, seen.centred_grid(), weight_bits))
         # The exact GELU is faster in OpenVINO than SigLIP's tanh form, and differs by far less than one step.
         block.activation = nn.GELU()
-        fc1, fc2 = block.fc1, block.fc2
-        grid = fc2.gelu_grid()
-        copies = _channel_copies(grid.step * fc2.weight.norm(dim=0))
-        source = torch.repeat_interleave(copies)
-        block.fc1 = _Int8Linear(fc1.weight[source], fc1.bias[source], fc1.centred_grid(), weight_bits)
-        grid = _Grid(*(values[source] for values in grid))
-        block.fc2 = _Int8Linear((fc2.weight / copies)[:, source], fc2.bias, grid, weight_bits)
+        if block is blocks[0]:  # On integers, this one product would cause half of all the error.
+            block.fc2 = block.fc2.linear
+        else:
+            _quantise_mlp_output(block, weight_bits)
+        for name in _CENTRED_PRODUCTS:
+            seen = getattr(block, name)
+            setattr(block, name, _Int8Linear(seen.weight, seen.bias, seen.centred_grid(), weight_bits))
+
+
+def _quantise_mlp_output(block: Any, weight_bits: int) -> None:
+    fc1, fc2 = block.fc1, block.fc2
+    grid = fc2.gelu_grid()
+    copies = _channel_copies(grid.step * fc2.weight.norm(dim=0))
+    source = torch.repeat_interleave(copies)
+    fc1.weight, fc1.bias = fc1.weight[source], fc1.bias[source]
+    grid = _Grid(*(values[source] for values in grid))
+    block.fc2 = _Int8Linear((fc2.weight / copies)[:, source], fc2.bias, grid, weight_bits)
 
 
 class _Observed(nn.Module):
@@ -57,7 +64,7 @@ class _Observed(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
+        self.linear, self.weight, self.bias = linear, linear.weight.detach(), linear.bias.detach()
         self._batches: list[Tensor] = []
 
     def forward(self, values: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ class EncoderSpec:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         try:
             spec = cls(**fields)
-            if spec.mode in get_args(Mode) and re.fullmatch("[0-9a-f]+", spec.revision):
+            if isinstance(spec.name, str) and spec.mode in get_args(Mode) and re.fullmatch("[0-9a-f]+", spec.revision):
                 return spec
         except TypeError:
             pass

@@ -1,0 +1,143 @@
+"""Devices, the cache of converted models, and the network."""
+
+import os
+import platform
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+import torch
+
+from tagweave.errors import InputError, TagweaveError
+from tagweave.features.encoder import cpu, load_encoder, resolve_encoder, runtime
+from tagweave.features.encoder.gpu import GpuEncoder
+from tagweave.files import cache_folder
+
+
+def python(code, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name not in ("CI", "HF_HUB_OFFLINE")}
+    result = subprocess.run([sys.executable, "-c", code], env=inherited | environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+@pytest.fixture
+def spec(tiny_encoder):
+    return resolve_encoder(tiny_encoder)
+
+
+def test_a_cached_model_needs_no_connection_and_no_pytorch():
+    cpu.CpuEncoder(resolve_encoder())
+    code = """
+import sys
+sys.addaudithook(lambda event, details: event in ("socket.connect", "socket.getaddrinfo") and print(event, details))
+from tagweave.features.encoder import embed_texts, load_encoder, resolve_encoder
+load_encoder(resolve_encoder())
+embed_texts(resolve_encoder(), ["a rocket"])
+print([name for name in sys.modules if name.split(".")[0] in ("torch", "transformers", "openvino_telemetry")])
+"""
+    assert python(code, TAGWEAVE_DEVICE="cpu") == "[]"
+
+
+def download_error(port, tmp_path):
+    code = """
+from tagweave.features.encoder import resolve_encoder
+try:
+    resolve_encoder("nobody/nothing")
+except Exception as error:
+    print(type(error).__name__, error)
+"""
+    return python(code, HF_HOME=str(tmp_path), HF_ENDPOINT=f"http://127.0.0.1:{port}", no_proxy="127.0.0.1")
+
+
+def test_an_unreachable_hub_gets_one_clear_message(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        message = download_error(deaf.getsockname()[1], tmp_path)
+    assert message.startswith("TagweaveError Cannot download the encoder nobody/nothing")
+    assert "\n" not in message
+
+
+def test_an_unknown_model_is_wrong_input(tmp_path):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+        message = download_error(hub.server_port, tmp_path)
+        hub.shutdown()
+    assert message.startswith("InputError The encoder nobody/nothing is neither a folder nor a model")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="caps an x86 instruction set")
+def test_a_processor_with_only_avx2_gets_narrow_weights_and_float32():
+    code = """
+from tagweave.features.encoder.processor import integer_weight_bits, native_float, openvino
+print(integer_weight_bits(openvino.Core()), native_float(openvino.Core()))
+"""
+    assert python(code, ONEDNN_MAX_CPU_ISA="AVX2") == "7 f32"
+
+
+def test_arithmetic_that_gives_wrong_answers_is_replaced(spec, framed, expected_views, monkeypatch):
+    class Overflowing(cpu.CpuEncoder):
+        def _load(self, core, folder, precision):
+            super()._load(core, folder, "f32")
+            self.overflows = precision == "f16"
+
+        def encode(self, pixels):
+            return super().encode(pixels) * (np.nan if self.overflows else 1)
+
+    monkeypatch.setattr(cpu, "native_float", lambda core: "f16")
+    np.testing.assert_allclose(Overflowing(spec).encode(framed(spec)), expected_views(spec, 1, range(4)), atol=1e-4)
+
+
+def test_a_damaged_conversion_is_never_used(spec, tmp_path, monkeypatch):
+    cpu.CpuEncoder(spec)
+    shutil.copytree(cache_folder() / "encoders" / spec.key, tmp_path / "encoders" / spec.key)
+    monkeypatch.setenv("TAGWEAVE_CACHE", str(tmp_path))
+    for weights in tmp_path.glob("encoders/*/*/model.bin"):
+        weights.write_bytes(weights.read_bytes()[:1000])
+    with pytest.raises(TagweaveError, match="is damaged"):
+        cpu.CpuEncoder(spec)
+
+
+def test_the_gpu_batch_shrinks_until_it_fits(spec, framed, expected_views):
+    def refuse_above(limit):
+        def hook(network, inputs):
+            if len(inputs[0]) > limit:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+
+        encoder._network.register_forward_pre_hook(hook)
+
+    encoder = GpuEncoder(spec, "cpu")
+    refuse_above(3)
+    np.testing.assert_allclose(encoder.encode(framed(spec)), expected_views(spec, 1, range(4)), atol=5e-3)
+    assert encoder.batch_size == 2
+    refuse_above(0)
+    with pytest.raises(TagweaveError, match="too little free memory"):
+        encoder.encode(framed(spec))
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "device"), [(True, False, "cuda"), (False, True, "mps"), (False, False, "cpu")]
+)
+def test_a_machine_with_a_driver_asks_pytorch(cuda, mps, device, monkeypatch):
+    monkeypatch.setattr(runtime, "_GPU_DRIVERS", [__file__])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert runtime._best_device() == device
+
+
+@pytest.mark.parametrize("device", ["tpu", "cuda:99"])
+def test_a_device_that_is_not_there_is_wrong_input(device, spec, monkeypatch):
+    monkeypatch.setenv("TAGWEAVE_DEVICE", device)
+    with pytest.raises(InputError, match=device):
+        load_encoder(spec)
