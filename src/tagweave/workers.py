@@ -96,7 +96,9 @@ class WorkerPool:
                 future.cancel()
 
     def _run(self, function: Callable[[Any], Any], items: list[Any], is_retry: bool = False) -> list[Any]:
-        outcome = self._own_worker().call(function, items, self.timeout)
+        # A slow batch is given up early: each of its items then gets the whole time.
+        timeout = self.timeout / 4 if self.timeout and len(items) > 1 else self.timeout
+        outcome = self._own_worker().call(function, items, timeout)
         if isinstance(outcome, list):
             return outcome
         if is_retry or (len(items) == 1 and outcome.reason == TIMED_OUT):
