@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from tagweave.features.words import count_terms, terms
+from tagweave.features.words import count_terms, may_hold, terms
 
 # A caption is about its image; a page's title or a neighbouring sentence only may be.
 _FIELD_STRENGTHS = {"own": 1.0, "page": 0.5, "nearby": 0.4}
@@ -21,7 +21,8 @@ def find_mentions(fields: pl.DataFrame, names: Sequence[str]) -> NDArray[np.floa
     needed = wanted.sum(axis=1)
     doubt = np.ones((fields.height, len(names)), np.float32)
     for field, strength in _FIELD_STRENGTHS.items():
-        matched = (_present(terms(fields[field]), fields.height, vocabulary) @ wanted.T).tocoo()
+        likely = fields[field].zip_with(may_hold(fields[field], vocabulary), pl.Series([""]))
+        matched = (_present(terms(likely), fields.height, vocabulary) @ wanted.T).tocoo()
         whole = matched.data == needed[matched.col]
         doubt[matched.row[whole], matched.col[whole]] *= 1 - strength
     return 1 - doubt

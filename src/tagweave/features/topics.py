@@ -57,12 +57,12 @@ class Topics:
         return shares
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        vocabulary = np.frombuffer(" ".join(self.vocabulary).encode(), np.uint8)
+        vocabulary = np.frombuffer("\n".join(self.vocabulary).encode(), np.uint8)
         return {"topics.vocabulary": vocabulary, "topics.idf": self.idf, "topics.components": self.components}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        words = [word.decode() for word in arrays["topics.vocabulary"].tobytes().split()]
+        words = [word.decode() for word in arrays["topics.vocabulary"].tobytes().splitlines()]
         return cls(pl.Series("term", words, pl.String), arrays["topics.idf"], arrays["topics.components"])
 
     def _project(self, found: Mapping[str, pl.DataFrame], rows: int) -> tuple[csr_array, NDArray[np.float32]]:
@@ -117,8 +117,13 @@ def _leading_directions(matrix: csr_array) -> NDArray[np.float32]:
         return np.zeros((matrix.shape[1], 0), np.float32)
     basis = np.random.default_rng(0).standard_normal((matrix.shape[1], width), np.float32)
     for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
-    projected = (matrix @ basis).astype(np.float64)
-    energy, rotation = np.linalg.eigh(projected.T @ projected)
-    kept = np.flatnonzero(energy > 1e-5 * energy[-1])[::-1][:_DIMENSIONS]
-    return np.asarray(basis @ rotation[:, kept], np.float32)
+        basis = _principal_axes(matrix.T @ _principal_axes(matrix @ basis))
+    return basis[:, :_DIMENSIONS]
+
+
+def _principal_axes(tall: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The left singular vectors that are more than rounding, largest first. Several times as fast as a QR or SVD."""
+    precise = tall.astype(np.float64)
+    energy, rotation = np.linalg.eigh(precise.T @ precise)
+    kept = np.flatnonzero(energy > 1e-7 * energy[-1])[::-1]
+    return np.asarray(tall @ (rotation[:, kept] / np.sqrt(energy[kept])).astype(np.float32))

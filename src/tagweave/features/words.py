@@ -11,9 +11,9 @@ import Stemmer
 from scipy.sparse import csr_array
 
 # Korean has spaces, but glues particles to its words, so it is cut the same way.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _UNSPACED_RUN = rf"[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+"
-_WORD = rf"[\p{{L}}--[{_UNSPACED}]][[\p{{L}}\p{{M}}]--[{_UNSPACED}]]*|[0-9]+"
+_WORD = rf"[\p{{L}}--[{_UNSPACED}]][[\p{{L}}\p{{M}}]--[{_UNSPACED}]]*|\p{{Nd}}+"
 _MOST_CHARACTERS = 4000  # Of one text. Slicing a run is quadratic in its length.
 _LONGEST_WORD = 40
 _STEMMER_OF_SCRIPT = {
@@ -43,13 +43,21 @@ def address_words(address: pl.Expr) -> pl.Expr:
 
 def terms(texts: pl.Series) -> pl.DataFrame:
     """One row for each word of each text: `row`, the `word` in lower case, and its `term`."""
-    text = pl.col("text").str.head(_MOST_CHARACTERS).str.normalize("NFKC").str.to_lowercase()
-    frame = pl.DataFrame({"text": texts.cast(pl.String)}).with_row_index("row").with_columns(text)
+    frame = pl.DataFrame({"text": texts.cast(pl.String).str.head(_MOST_CHARACTERS)}).with_row_index("row")
+    plain = pl.col("spelt").str.normalize("NFKC").str.to_lowercase()
     words = _matches(frame, _WORD)
-    distinct = words["word"].unique()
-    distinct = distinct.filter(distinct.str.len_chars() <= _LONGEST_WORD)
-    stems = pl.DataFrame({"word": distinct, "term": pl.Series([_stem(word) for word in distinct], dtype=pl.String)})
-    return pl.concat([words.join(stems, on="word"), _character_grams(_matches(frame, _UNSPACED_RUN))])
+    distinct = words.select(pl.col("spelt").unique()).filter(pl.col("spelt").str.len_chars() <= _LONGEST_WORD)
+    distinct = distinct.with_columns(word=plain)
+    distinct = distinct.with_columns(term=pl.Series([_stem(word) for word in distinct["word"]], dtype=pl.String))
+    grams = _character_grams(_matches(frame, _UNSPACED_RUN).select("row", word=plain))
+    return pl.concat([words.join(distinct, on="spelt").drop("spelt"), grams])
+
+
+def may_hold(texts: pl.Series, wanted: pl.Series) -> pl.Series:
+    """A quick test that is true of every text that has one of the `wanted` terms, and of some others."""
+    beginnings = wanted.str.replace(r"(.)[eily]$", "$1")  # The English stemmer changes these endings.
+    beyond_ascii = texts.str.contains(r"[[\p{L}\p{M}\p{Nd}]--\p{ASCII}]")
+    return beyond_ascii | texts.str.contains_any(beginnings.to_list(), ascii_case_insensitive=True)
 
 
 def count_terms(found: pl.DataFrame, rows: int, vocabulary: pl.Series) -> csr_array:
@@ -66,7 +74,7 @@ def _unescaped(addresses: pl.Series) -> pl.Series:
 
 
 def _matches(frame: pl.DataFrame, pattern: str) -> pl.DataFrame:
-    return frame.select("row", word=pl.col("text").str.extract_all(pattern)).explode("word").drop_nulls()
+    return frame.select("row", spelt=pl.col("text").str.extract_all(pattern)).explode("spelt").drop_nulls()
 
 
 def _character_grams(runs: pl.DataFrame) -> pl.DataFrame:

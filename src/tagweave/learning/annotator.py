@@ -21,10 +21,10 @@ from tagweave.learning.webgraph.model import GraphFit
 from tagweave.learning.webgraph.verdicts import Verdicts
 
 _MARGIN_PER_LOG_ODDS = 0.45  # The solver's scores are margins: -1 is no and 1 is yes.
-_TRUST_IN_AN_OFFSET = 0.4
-_SHARE_THAT_LEADS = 0.8  # Of the labels. If their names are trusted, the labels are about what pictures show.
+_TRUST_IN_AN_OFFSET = 0.45
 _EXAMPLES_TO_STAND_ALONE = 2
 _NOES_TO_TEST_A_NAME = 20  # With fewer, where the yeses rank among all images says more.
+_PAGES_A_HOST = 2
 _MOST_CHANGE = 0.25  # In the number of examples, or in the trust in a name, that a warm start allows.
 
 
@@ -76,16 +76,18 @@ class Annotator:
         evidence, labels = self.evidence, y.shape[1]
         names = names or NameEvidence.none(evidence.images, labels)
         rows = Verdicts.read(y, page_y, evidence.web.nodes - evidence.images, weak_negatives=False).rows
-        answers = Answers.at(rows, y, page_y, queued)
+        groups = _fold_groups(evidence, page_y)
+        page_examples = _few_of_each_host(page_y, groups)
+        answers = Answers.at(rows, y, page_examples, queued)
         scorer, start = self._plan(names, answers, previous)
         log_odds, taught, solved = scorer.naming.log_odds(evidence.pixels, names), scorer.taught, None
         if len(taught):
             taught_pages = None if page_y is None else page_y[:, taught]
             solved = fit_web_graph(
                 self._features(scorer, log_odds), y[:, taught], evidence.graph, taught_pages,
-                scorer.offsets(log_odds), _fold_groups(evidence, taught_pages), previous=start,
+                scorer.offsets(log_odds), groups, previous=start,
             )  # fmt: skip
-            answers = Answers.at(solved.rows, y, page_y, queued)
+            answers = Answers.at(solved.rows, y, page_examples, queued)
         scores = named = linked_names(evidence, log_odds, scorer, solved)
         held_out = named[answers.rows]
         if solved is not None:
@@ -95,7 +97,7 @@ class Annotator:
         calibration = fit_calibration(
             scorer, answers, scores, held_out, suggested_prevalence(scorer.naming, log_odds), self.precision
         )
-        result = finish(scores, scorer, calibration, evidence, y)
+        result = finish(scores, scorer, calibration, evidence, y, page_y)
         chances = _held_out_probabilities(answers, held_out, calibration)
         return Annotation(
             result.probabilities,
@@ -118,7 +120,7 @@ class Annotator:
         # The graph smooths the correction and not the offset. So where links matter, a name's noise would stay in the
         # scores, and it is better added afterwards, at the weight that it earns.
         as_offset = naming.trust[taught] > _TRUST_IN_AN_OFFSET
-        names_lead = as_offset.any() and (as_offset.mean() > _SHARE_THAT_LEADS or not self._links_matter)
+        names_lead = as_offset.any() and not self._links_matter
         if not names_lead:
             as_offset &= (answers.y[:, taught] == 1).sum(axis=0) < _EXAMPLES_TO_STAND_ALONE
         offset_scale = (_MARGIN_PER_LOG_ODDS * as_offset).astype(np.float32)
@@ -136,7 +138,7 @@ class Annotator:
         if len(taught):
             some = sample(evidence.images, 1000)
             log_odds = naming.log_odds(evidence.pixels[some], names.rows(some))[:, taught]
-            design = choose_design(evidence, answers, log_odds if names_lead else None)
+            design = choose_design(evidence, answers, log_odds if names_lead else None, self._links_matter)
         return Scorer(naming, taught, offset_scale, design, *unlearnt), None
 
     @cached_property
@@ -187,6 +189,18 @@ def _fold_groups(evidence: Evidence, page_y: Array | None) -> Array | None:
     mixed = np.bincount(host_of, (verdicts != verdicts[first[host_of]]).any(axis=1)) > 0
     pages = np.where(mixed[host_of] | (hosts < 0), np.arange(len(hosts)), first[host_of])
     return np.r_[np.arange(evidence.images) if evidence.groups is None else evidence.groups, pages]
+
+
+def _few_of_each_host(page_y: Array | None, groups: Array | None) -> Array | None:
+    """A host's thousand pages must not count as a thousand examples when the model is judged."""
+    if page_y is None or groups is None or len(groups) == 0:
+        return page_y
+    hosts = groups[len(groups) - len(page_y) :]
+    order = np.lexsort((np.random.default_rng(0).random(len(hosts)), hosts))
+    surplus = order[np.arange(len(hosts)) - np.searchsorted(hosts[order], hosts[order]) >= _PAGES_A_HOST]
+    page_y = page_y.copy()
+    page_y[surplus] = np.nan
+    return page_y
 
 
 def _held_out_probabilities(answers: Answers, held_out: Array, calibration: Calibration) -> Array:

@@ -17,6 +17,10 @@ from tagweave.learning.webgraph.arrays import Array
 
 _KNOTS = 160
 _SLOPE_DOUBT = 0.4  # The standard deviation of the log of the slope, about 1.
+_UNFAIR = 10.0  # In log odds: a list of yeses is no sample.
+_STANDS_OUT = 0.1  # The share of all images that score higher.
+_LOST_SLOPE = 0.5  # Scores that were scaled against stand-in noes, some of them yeses, are too flat by this log.
+_GOOD_YES, _GOOD_YES_DOUBT = 1.0, 0.8  # In log odds.
 USUAL_PREVALENCE = -3.0  # In log odds.
 PREVALENCE_DOUBT = 1.5
 _FAIR_SAMPLE_SIZE = 100  # A set of this many examples is as likely to be a fair sample as not.
@@ -34,8 +38,8 @@ class Examples:
     prevalence_doubt: float = PREVALENCE_DOUBT  # Its standard deviation.
 
 
-def calibrate(labels: list[Examples]) -> tuple[Array, Array, Array]:
-    """Each label's slope and offset, and the chance that its examples are a fair sample.
+def calibrate(labels: list[Examples]) -> tuple[Array, Array]:
+    """Each label's slope and offset.
 
     The scores should be roughly in log odds already, give or take an offset.
     """
@@ -44,7 +48,7 @@ def calibrate(labels: list[Examples]) -> tuple[Array, Array, Array]:
     evidence = np.array([[np.logaddexp.reduce(table, axis=None) for table in grid.posteriors] for grid in grids])
     chances = pooled_posterior(evidence, np.array([_FAIR_SAMPLE_SIZE, max(size, 1)], float))
     slopes, offsets = np.array([grid.estimate(chance) for grid, chance in zip(grids, chances, strict=True)]).T
-    return slopes, offsets, chances[:, 1]
+    return slopes, offsets
 
 
 class _Grid:
@@ -59,7 +63,12 @@ class _Grid:
         self.prevalence = yes - no
 
         cells = np.gradient(self.log_slopes)[:, None] * np.maximum(np.gradient(self.prevalence, axis=1), 1e-12)
-        prior = np.log(cells) - (self.log_slopes[:, None] / _SLOPE_DOUBT) ** 2 / 2
+        only_yeses = len(examples.truth) > 0 and examples.truth.all()
+        prior = np.log(cells) - ((self.log_slopes[:, None] - only_yeses * _LOST_SLOPE) / _SLOPE_DOUBT) ** 2 / 2
+        good = np.searchsorted(self.knots, np.quantile(examples.scores, 0.75)) if only_yeses else 0
+        # Yeses alone cannot say how sure to be. If they stand out, images that score like the better ones are yeses.
+        if self.population[good:].sum() < _STANDS_OUT:
+            prior -= ((logits[..., good] - _GOOD_YES) / _GOOD_YES_DOUBT) ** 2 / 2
         prior += _heavy_tailed((self.prevalence - examples.prevalence) / examples.prevalence_doubt)
 
         yeses, noes = (self._binned(examples.scores[examples.truth == kind]) for kind in (True, False))
@@ -67,7 +76,7 @@ class _Grid:
         positives, negatives = (int(np.sum((examples.truth == kind) & ~examples.queued)) for kind in (True, False))
         picked = fair - positives * yes - negatives * no + _log_chance_of_picking(positives, negatives)
         orders = lgamma(positives + negatives + 1) - lgamma(positives + 1) - lgamma(negatives + 1)
-        self.posteriors = picked, fair + orders
+        self.posteriors = picked, fair + orders - _UNFAIR * (positives > 0 and negatives == 0)
 
     def _binned(self, scores: Array) -> Array:
         """Each score's weight, split between the knots on either side of it."""

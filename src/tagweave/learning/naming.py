@@ -26,7 +26,7 @@ _FEEDBACK_ROWS = 50_000
 
 _NAMED_PREVALENCE_DOUBT = 0.9
 
-_RECOGNISED, _MOST_RECOGNITION = -2.5, 4.0
+_RECOGNISED, _MOST_RECOGNITION = -2.5, 5.0
 _TRUST_LEVELS = np.array([0, 0.25, 0.5, 0.75, 1, 1.3])
 _TRUST_BELIEF = np.array([0.3, 0.05, 0.1, 0.15, 0.25, 0.15])
 
@@ -106,7 +106,7 @@ def weigh_names(naming: Naming, look: Array, mention: Array, y: Array) -> Naming
 def _recognition(log_odds: Array, y: Array) -> Array:
     """Log odds that each name means something to the encoder: then its examples fit it well, not just a bit better."""
     fit = np.mean(log_odds, axis=0, where=y == 1)
-    return np.asarray(np.clip(fit - _RECOGNISED, -_MOST_RECOGNITION, _MOST_RECOGNITION))
+    return np.asarray(np.clip(1.5 * (fit - _RECOGNISED), -_MOST_RECOGNITION, _MOST_RECOGNITION))
 
 
 def suggested_prevalence(naming: Naming, log_odds: Array) -> Array:

@@ -20,15 +20,17 @@ _FEWEST_NAMES, _MANY_NAMES, _MOST_NAMES = 8, 40, 200
 
 _FEWEST_FOR_KERNEL = 800
 _LANDMARKS = 2048
-_MOST_KERNEL_CELLS = 1 << 27
+_MOST_KERNEL_CELLS = 1 << 25
+_LEAST_SHARPNESS = 1.0  # A blunter kernel is nearly linear, and not worth its cost.
 
 _PROBES = 8
 
 
-def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None) -> Design:
+def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None, links_matter: bool) -> Design:
     """`log_odds` (rows, T) are the names' scores on a sample of the images, if they may be features."""
     some = sample(evidence.images, _ROWS)
-    kernel = _kernel(evidence, answers)
+    # Where links matter, validation would flatter a kernel for recognising pages, and the graph would make it slow.
+    kernel = None if links_matter else _kernel(evidence, answers)
     pixels = _spread(evidence.pixels[some] if kernel is None else kernel.transform(evidence.pixels[some]))
     text = _spread(evidence.words[some])
     text_scale = 0.0 if not text else (pixels / text) ** 0.5 * _text_weight(evidence, answers) if pixels else 1.0
@@ -52,10 +54,12 @@ def links_join_like_images(evidence: Evidence) -> bool:
 
 def _text_weight(evidence: Evidence, answers: Answers) -> float:
     """0 if images with like text share their verdicts no more than others, and a half if pixels do far better."""
+    if (answers.rows >= evidence.images).any():  # Too little is known of the images to tell.
+        return 1.0
     some = sample(evidence.images, _ROWS)
     related = _log_bayes_factor(*_alignment(evidence.words[some], evidence.pixels[some], evidence, some))
     rows, y = answers.with_stand_ins(np.flatnonzero(answers.has_positives))
-    kept = np.flatnonzero((rows < evidence.images) & ~np.isnan(y).all(axis=1))
+    kept = np.flatnonzero(~np.isnan(y).all(axis=1))
     kept = kept[sample(len(kept), _ROWS)]
     rows, y = rows[kept], y[kept]
     known = ~np.isnan(y)
@@ -98,7 +102,7 @@ def _kernel(evidence: Evidence, answers: Answers) -> KernelMap | None:
     landmarks, y = np.asarray(evidence.pixels[answers.rows[rows]], np.float32), answers.y[rows]
     y = y[:, (y == 1).any(axis=0) & (y == 0).any(axis=0)]
     sharpness = y.size and choose_setting(landmarks, y, "auto", None, np.random.RandomState(0)).sharpness
-    return kernel_features(landmarks, sharpness) if sharpness else None
+    return kernel_features(landmarks, sharpness) if sharpness >= _LEAST_SHARPNESS else None
 
 
 def _spread(rows: Array) -> float:

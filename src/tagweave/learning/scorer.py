@@ -18,6 +18,7 @@ from tagweave.learning.webgraph.model import GraphModel
 from tagweave.learning.webgraph.prior import Prior
 
 _VERDICT_LOG_ODDS = 4.0
+_PAGE_VERDICT_LOG_ODDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def apply_model(
         features, offsets = scorer.features(evidence, log_odds), scorer.offsets(log_odds)
         margins = transfer(scorer.learnt, features, evidence.graph, offsets, *verdicts)
     named = linked_names(evidence, log_odds, scorer, scorer.learnt)
-    return finish(scorer.stage.apply(scorer.first_stage(named, margins)), scorer, calibration, evidence, y)
+    return finish(scorer.stage.apply(scorer.first_stage(named, margins)), scorer, calibration, evidence, y, page_y)
 
 
 def linked_names(evidence: Evidence, log_odds: Array, scorer: Scorer, learnt: GraphModel | None) -> Array:
@@ -102,17 +103,22 @@ def linked_names(evidence: Evidence, log_odds: Array, scorer: Scorer, learnt: Gr
     return named
 
 
-def finish(scores: Array, scorer: Scorer, calibration: Calibration, evidence: Evidence, y: Array | None) -> Scores:
+def finish(
+    scores: Array, scorer: Scorer, calibration: Calibration, evidence: Evidence, y: Array | None, page_y: Array | None
+) -> Scores:
     """From the scores of all nodes, which this overwrites, to the probabilities of images and of pages."""
     images, web = evidence.images, evidence.web
+    if page_y is not None:  # However little the label was found to follow links, a page's verdict is about its images.
+        told = web.shown.T @ np.nan_to_num(2 * page_y - 1) / np.maximum(web.shown.sum(axis=0), 1e-9)[:, None]
+        scores[:images] += told * (_PAGE_VERDICT_LOG_ODDS / np.where(calibration.slope, calibration.slope, np.inf))
     rows, verdicts = _share_among_copies(scores, evidence.groups, y)
     probabilities = np.empty(scores.shape, np.float32)
     for block in row_blocks(len(scores), 8 * scores.shape[1]):
         probabilities[block] = calibration.probabilities(scores[block])
     signs = np.nan_to_num(2 * verdicts - 1)
     log_odds = calibration.log_odds(scores[rows])
-    told = probability(signs * (np.logaddexp(0, signs * log_odds) + _VERDICT_LOG_ODDS))
-    probabilities[rows] = np.where(signs * calibration.slope, told, probabilities[rows])
+    sure = probability(signs * (np.logaddexp(0, signs * log_odds) + _VERDICT_LOG_ODDS))
+    probabilities[rows] = np.where(signs * calibration.slope, sure, probabilities[rows])
     if web.nodes == images:
         return Scores(scores, probabilities, None, calibration.thresholds)
     through_links = np.zeros(scores.shape[1], bool)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tagweave.learning.answers import Answers
 from tagweave.learning.calibration import Examples, calibrate
-from tagweave.learning.cutoffs import choose_threshold
+from tagweave.learning.cutoffs import MANY_POSITIVES, choose_threshold
 from tagweave.learning.pooling import pooled_marginals, weight_likelihoods
 from tagweave.learning.probabilities import Calibration
 from tagweave.learning.scorer import Correction, Scorer
@@ -24,6 +24,7 @@ _MIXES = np.array([0, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.97])  # The name's
 # A name that the solver corrected keeps its weight. Beside a model that learnt without it, much of it is said twice.
 _MIX_BELIEFS = {
     "offset": np.array([1, 1, 1, 3, 15, 50, 20, 6, 3]),
+    "offset, few examples": np.array([1, 1, 1, 2, 5, 15, 35, 35, 5]),
     "apart": np.array([5, 5, 10, 20, 25, 18, 10, 5, 2]),
     "links": np.array([25, 35, 25, 8, 3, 2, 1, 0.5, 0.5]),
 }
@@ -58,6 +59,7 @@ def _weigh(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> 
     candidates = np.column_stack([_MIXES, 1 - _MIXES])[:, None] * _STRENGTHS[:, None]
     joint = weight_likelihoods(np.stack([names, corrections], axis=-1), y, candidates)
     kinds = np.where(offset > 0, "offset", np.where(solved.gamma, "links", "apart"))
+    kinds = np.where((offset > 0) & ((~np.isnan(answers.y[:, taught])).sum(axis=0) < 40), "offset, few examples", kinds)
     mix, strength = np.empty((2, len(taught)), np.float32)
     for kind in np.unique(kinds):
         mixes, strengths = pooled_marginals(joint[kinds == kind], _MIX_BELIEFS[kind], _STRENGTH_BELIEF)
@@ -82,15 +84,17 @@ def fit_calibration(
             population[:, label].astype(float), *prevalence[label],
         )  # fmt: skip
 
-    slope, offset, fair = usable.astype(float), np.zeros(len(usable)), np.ones(len(usable))
+    slope, offset = usable.astype(float), np.zeros(len(usable))
     if len(taught):
-        slope[taught], offset[taught], fair[taught] = calibrate([examples(label) for label in taught])
-    # A fair sample calibrates each label by itself, and a name that the solver corrected knows its own odds.
-    unsure = taught[(fair[taught] < 0.5) & (scorer.offset_scale == 0) & ~scorer.stage.helped[taught]]
+        slope[taught], offset[taught] = calibrate([examples(label) for label in taught])
+    # Many examples calibrate a label by themselves, and a name that the solver corrected knows its own odds.
+    positives = (answers.y == 1).sum(axis=0)
+    scarce = positives[taught] < MANY_POSITIVES
+    unsure = taught[scarce & (scorer.offset_scale == 0) & ~scorer.stage.helped[taught]]
     overlap = _overlap(answers.y[:, unsure])
     calibration = Calibration(slope, offset, unsure if overlap < _RIVALS_OVERLAP else unsure[:0], overlap, np.empty(0))
     chances = calibration.probabilities(population).T
-    thresholds = [choose_threshold(*label, precision) for label in zip(chances, answers.has_positives, strict=True)]
+    thresholds = [choose_threshold(*label, precision) for label in zip(chances, positives, strict=True)]
     return replace(calibration, thresholds=np.where(usable, thresholds, 1))
 
 

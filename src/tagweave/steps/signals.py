@@ -20,7 +20,7 @@ from tagweave.learning.webgraph.arrays import Array
 from tagweave.progress import task
 from tagweave.workspace.store import Workspace
 
-_RECIPE = b"1"  # Part of every cached file's name. Raise it when a feature's definition changes.
+_RECIPE = b"2"  # Part of every cached file's name. Raise it when a feature's definition changes.
 
 
 class Signals:
