@@ -34,6 +34,7 @@ def keys(source, **options):
 
 
 def test_a_folder_is_a_page_that_shows_its_images_and_links_to_its_subfolders():
+    b.write("photos/2024/films/LICENSE", b"No image here")
     result = Scanned(photos("a.jpg", "2024/May/b.jpg"))
     assert result.links == {("photos", "photos/2024"): 1, ("photos/2024", "photos/2024/May"): 1}
     shows = result.tables["shows"].select("page_id", "address_id").rows()

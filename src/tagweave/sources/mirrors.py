@@ -12,6 +12,7 @@ from tagweave.sources.text import printable_name
 from tagweave.sources.urls import CACHED_KEYS, Resolver, canonical
 
 FILE_KEY_PREFIX = "path:/"
+FOLDER_KEY_SUFFIX = "/."  # No reference from a page ends so: a link to a folder means its index page.
 
 _ORIGIN = "http://mirror.invalid/"
 _HOST_FOLDER = re.compile(r"((?:[a-z0-9-]+\.)+[a-z]{2,}|localhost|\d+(?:\.\d+){3})(?:[:+_](\d+))?")
@@ -23,6 +24,10 @@ _MOST_ROOTS = 6
 def file_key(path: str) -> str:
     """macOS stores accents decomposed and pages spell them composed, so keys are composed."""
     return FILE_KEY_PREFIX + unicodedata.normalize("NFC", printable_name(path).lstrip("/"))
+
+
+def folder_key(path: str) -> str:
+    return file_key(path.rstrip("/")) + FOLDER_KEY_SUFFIX
 
 
 def host_of_file(path: str, root: str) -> str | None:

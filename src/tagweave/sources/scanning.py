@@ -110,7 +110,7 @@ def _scan_package(collector: Collector, file: BinaryIO, entry: Entry) -> Iterato
 
 
 def _folder_page(collector: Collector, entry: Entry) -> None:
-    capture = Capture(_folder_key(entry.path), entry.address)
+    capture = Capture(mirrors.folder_key(entry.path), entry.address)
     title = entry.address.rpartition("/")[2].strip(".")
     collector.rows["pages"].append((*capture, None, title, "", True))
     _refer_from_folder(collector, entry, capture.key, Kind.LINK)
@@ -155,10 +155,5 @@ def _add_other_keys(collector: Collector, entry: Entry, capture: Capture) -> Non
 
 def _refer_from_folder(collector: Collector, entry: Entry, key: str, kind: Kind) -> None:
     if entry.in_folder_page:
-        folder = _folder_key(entry.path.rpartition("/")[0])
+        folder = mirrors.folder_key(entry.path.rpartition("/")[0])
         collector.refer((folder, None, zlib.crc32(entry.address.encode())), [key], [None], [int(kind)], [""], [""])
-
-
-def _folder_key(path: str) -> str:
-    """No reference from a page ends like this: a link to a folder means its index page."""
-    return mirrors.file_key(path.rstrip("/")) + "/."

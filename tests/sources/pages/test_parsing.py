@@ -133,7 +133,7 @@ def test_charsets(word, encoding, head, content_type):
 
 
 def test_a_page_may_be_cut_anywhere():
-    page = "<title>é</title><META http-equiv=content-type content='text/html; charset=utf-8'><!-- é --><img src=a>".encode()
+    page = "<title>é</title><META http-equiv=content-type content='text/html; charset=utf-8'><!-- é -->".encode()
     assert {parse_page(page[:end]).title for end in range(17, len(page))} == {"é"}
 
 

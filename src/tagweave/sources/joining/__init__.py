@@ -7,6 +7,7 @@ import polars as pl
 from tagweave.sources.joining.keys import Targets, collect, hashed, seconds
 from tagweave.sources.joining.revisits import with_revisits
 from tagweave.sources.joining.shows import find_shows
+from tagweave.sources.mirrors import FOLDER_KEY_SUFFIX
 from tagweave.sources.tables import SCHEMAS, Kind
 
 
@@ -18,7 +19,7 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
     scanned = with_revisits({name: tables.get(name, pl.LazyFrame(schema=schema)) for name, schema in SCHEMAS.items()})
     captures, superseded = _good_captures(scanned["images"])
     images, addresses, versions = _images(captures)
-    pages = _pages(scanned["pages"])
+    pages = _pages(_without_bare_folders(scanned["pages"], scanned["references"]))
     page_ids = pages.select("page_id", source=hashed("key"))
 
     references = scanned["references"].with_row_index("row")
@@ -70,6 +71,18 @@ def _images(captures: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.Data
 
 def _starts_run(column: str) -> pl.Expr:
     return pl.col(column).ne_missing(pl.col(column).shift())
+
+
+def _without_bare_folders(pages: pl.LazyFrame, references: pl.LazyFrame) -> pl.LazyFrame:
+    """Only now is it known which folders hold an image, themselves or further down."""
+    contents = references.filter(pl.col("page").str.ends_with(FOLDER_KEY_SUFFIX))
+    kept = found = collect(contents.filter(kind=int(Kind.IMAGE)).select("page").unique())
+    subfolders = collect(contents.filter(kind=int(Kind.LINK)).select("page", "target"))
+    while not found.is_empty():
+        parents = subfolders.join(found, left_on="target", right_on="page", how="semi").select("page").unique()
+        found = parents.join(kept, on="page", how="anti")
+        kept = pl.concat([kept, found])
+    return pages.filter(~pl.col("is_folder") | pl.col("key").is_in(kept["page"].implode()))
 
 
 def _pages(captures: pl.LazyFrame) -> pl.DataFrame:
