@@ -30,7 +30,7 @@ def match_images(names: pl.Series, addresses: pl.DataFrame) -> pl.DataFrame:
     search.by_key(files, pl.col("name"))
     search.by_canonical_url(known)
     on_this_machine = search.by_file_content(hashes)
-    search.by_tail(pl.concat([known, files]), _IMAGE_FORMS, keep_whole=on_this_machine)
+    search.by_tail(pl.concat([known, files]), _IMAGE_FORMS, keep_whole=on_this_machine, by_file_name=True)
     return search.result("sha256", "image", "give more of its path, or its SHA-256")
 
 
@@ -40,7 +40,7 @@ def match_pages(names: pl.Series, pages: pl.DataFrame) -> pl.DataFrame:
     search = _Search(names)
     search.by_key(known, pl.col("name"))
     search.by_canonical_url(known)
-    search.by_tail(known, _PAGE_FORMS, keep_whole=[])
+    search.by_tail(known, _PAGE_FORMS, keep_whole=[], by_file_name=False)
     return search.result("address", "page", "give more of its address")
 
 
@@ -109,11 +109,15 @@ class _Search:
         self._settle(_look_up(files, hashes))
         return files["name"].to_list()
 
-    def by_tail(self, known: pl.DataFrame, forms: list[tuple[Form, Form]], keep_whole: list[str]) -> None:
+    def by_tail(
+        self, known: pl.DataFrame, forms: list[tuple[Form, Form]], keep_whole: list[str], by_file_name: bool
+    ) -> None:
         if self._open.is_empty():
             return
         names = self._open.with_columns(path=_comparable(self._open["name"]))
         known = known.with_columns(path=_comparable(known["key"])).drop("key")
+        if by_file_name:
+            known = _with_similar_file_name(known, names)
         for name_form, known_form in forms:
             wanted = self._still_open(names).with_columns(name_form(pl.col("path")))
             if wanted.is_empty():
@@ -191,9 +195,11 @@ def _comparable(texts: pl.Series) -> pl.Series:
     escaped = texts.str.contains("%", literal=True).arg_true()
     if len(escaped):
         texts = texts.scatter(escaped, _map(texts.gather(escaped), unquote))
+    foreign = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    if len(foreign):
+        texts = texts.scatter(foreign, texts.gather(foreign).str.normalize("NFC"))
     return (
-        texts.str.normalize("NFC")
-        .str.replace_all("\\", "/", literal=True)
+        texts.str.replace_all("\\", "/", literal=True)
         .str.replace(r"(?i)^(?:(?:https?|ftp|file):)?(?:\.{0,2}/)+", "")
         .str.replace_all(r"/(?:\.?/)+", "/")
         .str.strip_chars_end("/")
@@ -211,6 +217,13 @@ def _tail(depth: int) -> pl.Expr:
 
 def _with_tail(frame: pl.DataFrame, depth: int) -> pl.DataFrame:
     return frame.filter(_depth(pl.col("path")) >= depth).with_columns(key=_tail(depth))
+
+
+def _with_similar_file_name(known: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+    """One pass that keeps all that any form of an image's name can match, so that the forms see few addresses."""
+    core = _tail(1).str.to_lowercase().str.strip_prefix("www.").str.replace(r"[.?].*", "").str.strip_chars_start("0")
+    has_query = pl.col("path").str.contains("?", literal=True)
+    return known.filter(core.is_in(wanted.select(core).to_series().implode()) | has_query)
 
 
 def _with_same_ending(known: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
