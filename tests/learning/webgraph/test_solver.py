@@ -119,7 +119,7 @@ def test_no_higher_than_the_published_solver(web, penalties):
 
 
 def test_one_label_on_a_large_graph_equals_that_label_among_many():
-    web = synthetic_web(0.04, labels=2, dimensions=8)
+    web = synthetic_web(0.04, labels=5, dimensions=8)
     model = WebGraphClassifier(lambda1=1e-3, lambda2=1e-5, gamma=1e-5, degree_power=0.5, tol=1e-6)
     together = model.fit(web.X, web.y, web.graph).scores_[:, 1]
     assert model.fit(web.X, web.y[:, 1], web.graph).scores_ == pytest.approx(together, abs=0.01)

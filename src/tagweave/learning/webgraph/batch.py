@@ -11,6 +11,7 @@ from tagweave.learning.webgraph.springs import Springs
 from tagweave.learning.webgraph.threads import in_parallel
 
 WIDTH = 16  # One cache line of float32.
+_SOLVED_SINGLY = 4  # So few columns cost less one by one than in a full block.
 _LARGE_GRAPH = 10_000  # Below this, a block for one column is not worth compiling.
 _WORKING_BYTES = 1_700_000_000  # For all blocks at once; or a third of `X`, if that is more.
 
@@ -58,7 +59,11 @@ class Batch:
         springs = self.springs
         allowed = max(_WORKING_BYTES, 4 * springs.images * (self.features.dimensions if self.features else 0) // 3)
         columns = allowed // Block.bytes_per_column(springs)
-        width = 1 if len(self.columns) == 1 and springs.nodes >= _LARGE_GRAPH else min(max(columns // 2, 1), WIDTH)
+        width = (
+            1
+            if len(self.columns) <= _SOLVED_SINGLY and springs.nodes >= _LARGE_GRAPH
+            else min(max(columns // 2, 1), WIDTH)
+        )
         return width, max(columns // width, 1)
 
     def _curvatures(self, features: Features) -> list[Curvature]:

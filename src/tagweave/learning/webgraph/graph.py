@@ -39,11 +39,15 @@ class Web:
         """The edges from pages to images, pages by images."""
         return self.matrix[self.images :, : self.images]
 
+    @cached_property
+    def _degrees(self) -> tuple[Array, Array]:
+        return self.matrix.sum(axis=1), self.matrix.sum(axis=0)
+
     def discounts(self, degree_power: float) -> Array:
         """`(out_i in_j) ^ -degree_power` for each edge."""
         if degree_power == 0:
             return np.ones(self.matrix.nnz, np.float32)
-        out, into = (np.where(d > 0, d, 1) ** -degree_power for d in (self.matrix.sum(1), self.matrix.sum(0)))
+        out, into = (np.where(d > 0, d, 1) ** -degree_power for d in self._degrees)
         return np.asarray(np.repeat(out, np.diff(self.matrix.indptr)) * into[self.matrix.indices], np.float32)
 
     def gamma_unit(self, degree_power: float) -> float:

@@ -21,8 +21,10 @@ class HeldOut(NamedTuple):
     coef: Array  # (folds, d, C)
 
 
-def hold_out(task: Task, labels: Array, settings: Sequence[Setting]) -> HeldOut:
-    rows, folds = task.verdicts.rows, np.unique(task.folds)
+def hold_out(task: Task, labels: Array, settings: Sequence[Setting], most_folds: int | None = None) -> HeldOut:
+    """The rows of the folds beyond `most_folds` get NaN."""
+    rows, folds = task.verdicts.rows, np.unique(task.folds)[:most_folds]
+    left_out = ~np.isin(task.folds, folds)
     scores, linear = (np.full((len(rows), len(labels)), np.nan, np.float32) for _ in range(2))
     coef = np.zeros((task.options.cv, task.features.dimensions, len(labels)), np.float32)
     images = rows[rows < task.web.images]
@@ -35,18 +37,19 @@ def hold_out(task: Task, labels: Array, settings: Sequence[Setting]) -> HeldOut:
             labels[places], [settings[place] for place in places.tolist()], np.tile(folds, len(part))
         )
         solution = task.solver.solve(columns, _TOLERANCE, everywhere=False)
-        own = np.arange(len(part)) * len(folds) + np.searchsorted(folds, task.folds)[:, None]
+        own = np.arange(len(part)) * len(folds) + (np.searchsorted(folds, task.folds) * ~left_out)[:, None]
         scores[:, part] = np.take_along_axis(solution.scores + columns.offsets, own, axis=1)
         products = labelled @ solution.coef.astype(np.float32) - task.features.centre @ solution.coef
         linear[: len(images), part] = np.take_along_axis(products, own[: len(images)], axis=1)
         for place, fold in enumerate(folds):
             coef[fold][:, part] = solution.coef[:, place :: len(folds)]
+    scores[left_out] = linear[left_out] = np.nan
     return HeldOut(scores, linear, coef)
 
 
 def losses(task: Task, labels: Array, scores: Array) -> Array:
     """(L, C): each verdict's log loss, in nats, once its column is scaled and shifted as well as it can be."""
-    y = task.verdicts.y[:, labels]
+    y = np.where(np.isnan(scores), np.nan, task.verdicts.y[:, labels])
     slopes, offsets = fit_platt(scores, y)
     result = np.zeros(y.shape)
     for column, known in enumerate(~np.isnan(y.T)):

@@ -22,7 +22,9 @@ _WITHOUT_GRAPH = Setting(lambda1=1.0, lambda2=100.0, gamma=0.0, degree_power=0.5
 _MOST_MOVES = 4
 _EVIDENCE_TO_MOVE = 2.0  # Log odds.
 _HOPELESS = -2.0  # Log odds a label.
-_SEARCH_WORK = 4e8  # Roughly the cells that one step touches, for one setting.
+_MOST_JUDGES = 16
+_ENOUGH_EXAMPLES = 150  # Of the rarer answer: they settle a comparison without other evidence.
+_SEARCH_WORK = 400_000_000  # Roughly the cells that one step touches, for one setting.
 _TRUST = 0.75  # The chance that the graph helps, before any verdict, where linked images look alike.
 
 
@@ -41,7 +43,8 @@ def tune(task: Task, labels: Array) -> tuple[list[Setting], HeldOut]:
 
     without = _search(task, labels, _WITHOUT_GRAPH)
     unlinked = hold_out(task, labels, [without] * len(labels))
-    to_beat, alike = losses(task, labels, unlinked.scores), _linked_images_look_alike(task)
+    to_beat = losses(task, labels, unlinked.scores)
+    alike = _examples(task, labels).min() >= _ENOUGH_EXAMPLES or _linked_images_look_alike(task)
 
     def compare(setting: Setting) -> tuple[HeldOut, Array]:
         held = hold_out(task, labels, [setting] * len(labels))
@@ -58,18 +61,27 @@ def tune(task: Task, labels: Array) -> tuple[list[Setting], HeldOut]:
     return [setting if on else without for on in use], chosen
 
 
-def _judges(task: Task, labels: Array, start: Setting) -> Array:
-    """The labels that the search listens to: those with most examples, as many as the size of the task allows."""
+def _examples(task: Task, labels: Array) -> Array:
+    """Each label's number of verdicts with its rarer answer."""
     signs = task.verdicts.signs[:, labels]
-    examples = np.minimum((signs > 0).sum(axis=0), (signs < 0).sum(axis=0))
-    rows = task.web.nodes if start.gamma else len(signs)
-    work = (rows * (task.features.dimensions + 200) + 1000 * len(signs)) * task.options.cv
-    order = np.argsort(-examples, kind="stable")[: int(np.clip(_SEARCH_WORK / work, 3, 16))]
-    return np.asarray(labels[order[examples[order] >= 2]])
+    return np.asarray(np.minimum((signs > 0).sum(axis=0), (signs < 0).sum(axis=0)))
+
+
+def _jury(task: Task, labels: Array, start: Setting) -> tuple[Array, int]:
+    """The labels that the search listens to, and in how many folds: as much evidence as the task's size allows."""
+    examples, labelled = _examples(task, labels), len(task.verdicts.rows)
+    order = np.argsort(-examples, kind="stable")[: min(np.count_nonzero(examples >= 2), _MOST_JUDGES)]
+    rows = task.web.nodes if start.gamma else labelled
+    columns = _SEARCH_WORK // (rows * (task.features.dimensions + 200) + 1000 * labelled)
+    # The labels with most examples come first. Once they have brought enough, work is a reason to stop.
+    needed = np.searchsorted(np.cumsum(examples[order]), _ENOUGH_EXAMPLES) + 1
+    judges = order[: max(columns // task.options.cv, min(needed, 3))]
+    folds = np.ceil(task.options.cv * _ENOUGH_EXAMPLES / max(examples[judges].sum(), 1))
+    return labels[judges], int(max(folds, columns // max(len(judges), 1)))
 
 
 def _search(task: Task, labels: Array, start: Setting) -> Setting:
-    judges = _judges(task, labels, start)
+    judges, folds = _jury(task, labels, start)
     tried: dict[Setting, Array] = {}  # The loss on each labelled node.
     best = start
     for _ in range(_MOST_MOVES if len(judges) else 0):
@@ -77,7 +89,7 @@ def _search(task: Task, labels: Array, start: Setting) -> Setting:
         if new in ([], [best]):
             break
         labels = np.tile(judges, len(new))
-        scores = hold_out(task, labels, [setting for setting in new for _ in judges]).scores
+        scores = hold_out(task, labels, [setting for setting in new for _ in judges], folds).scores
         tried.update(zip(new, losses(task, labels, scores).T.reshape(len(new), len(judges), -1).sum(1), strict=True))
         support = {setting: evidence(tried[best] - loss).item() for setting, loss in tried.items()}
         leader = max(support, key=support.__getitem__)
