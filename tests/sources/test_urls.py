@@ -37,7 +37,7 @@ def test_a_base_element_may_be_relative_or_useless():
     assert Resolver(BASE).keys(["mailto:a@example.org", "#top", "http://["]) == ["", "", ""]
 
 
-WORDS = "/ // . .. ? : @ a B 1 %20 %2E %41 %c3 %C3 xn-- - ' \\ 0x http:// https://a.example"
+WORDS = "/ // . .. ../ ./ ? : @ a B 1 %20 %2E %41 %c3 %C3 xn-- - ' \\ 0x http:// https://a.example"
 PARTS = [*WORDS.split(), " "]
 
 

@@ -9,7 +9,7 @@ from tagweave.errors import ItemError
 from tagweave.sources import limits
 from tagweave.sources.locations import Container, write_location
 from tagweave.sources.pages.attributes import css_urls, data_uri_bytes, is_data_uri
-from tagweave.sources.pages.charsets import decode_page
+from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.parsing import Page, Shown, parse_page
 from tagweave.sources.pictures import is_picture, probe
 from tagweave.sources.tables import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Batch, Kind, Referrer
@@ -78,8 +78,8 @@ class Collector(Batch):
         self.outcomes[USED] += 1
 
     def style_sheet(self, capture: Capture, body: bytes, content_type: bytes, make: MakeResolver) -> None:
-        css, encoding = decode_page(body[: limits.PAGE_BYTES], content_type)
-        resolver, urls = make(None, encoding), dict.fromkeys(css_urls(css))
+        css, encoding = as_utf8(body[: limits.PAGE_BYTES], content_type)
+        resolver, urls = make(None, encoding), dict.fromkeys(css_urls(css.decode(errors="replace")))
         for kind, imports in (Kind.SHEET_IMAGE, False), (Kind.SHEET_IMPORT, True):
             references = [url for url, is_import in urls if is_import == imports]
             self._refer((capture.key, capture.captured, 0), resolver, references, kind)

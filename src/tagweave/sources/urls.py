@@ -14,7 +14,9 @@ from tagweave.sources import limits
 _CHARACTERS = r"[A-Za-z0-9_.~!$&()*+,;=@:/?-]*+"
 _REST = rf"{_CHARACTERS}(?:%(?:2[0-9A-CF]|3[A-F]|[89A-F][0-9A-F]){_CHARACTERS})*+"
 _PLAIN_URL = re.compile(rf"https?://(?![a-z0-9.-]*xn--)(?:[a-z0-9-]++\.)++[a-z][a-z0-9-]*+/{_REST}").fullmatch
-_PLAIN_PATH = re.compile(rf"(?:/(?!/)|[A-Za-z0-9_-](?![A-Za-z0-9+.-]*+:)){_REST}").fullmatch
+_PLAIN_PATH = re.compile(
+    rf"(/(?!/)|(?:\.\.?/)++(?![./])|(?=[A-Za-z0-9_-][A-Za-z0-9+.-]*+(?!:)))((?!\.){_REST})"
+).fullmatch
 CACHED_KEYS = 50_000
 _WEB_BASE = re.compile(r"(https?://[^/]+)(/(?:[^?/]*+/)*+)")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
@@ -54,7 +56,8 @@ class Resolver:
             self._base = url
         self._schemes = ("http:", "https:", "ftp:", self._base.partition(":")[0] + ":")
         web = _WEB_BASE.match(self._base)
-        self._origin, self._folder = (web[1], web[0]) if web else ("", "")
+        self._origin = web[1] if web else ""
+        self._folders = {"": web[0], "/": web[1] + "/"} if web else {}
         self._encoding = encoding
 
     def keys(self, references: list[str]) -> list[str]:
@@ -71,11 +74,12 @@ class Resolver:
     def key(self, reference: str) -> str:
         """Empty for what is no web address, such as `mailto:`, or only names a part of the page."""
         bare = reference.partition("#")[0]
-        if "/." not in bare and len(reference) <= limits.URL_CHARACTERS:
-            if self._origin and _PLAIN_PATH(bare):
-                return (self._origin if bare[0] == "/" else self._folder) + bare
-            if not bare or _PLAIN_URL(bare):
-                return bare
+        if len(reference) <= limits.URL_CHARACTERS:
+            if bare.startswith(("https://", "http://")) or not bare:
+                if not bare or ("/." not in bare and _PLAIN_URL(bare)):
+                    return bare
+            elif self._origin and (plain := _PLAIN_PATH(bare)) and "/." not in (path := plain[2]):
+                return self._folder_at(plain[1]) + path
         url = resolve(self._base, reference)
         return url if url and url.startswith(self._schemes) else ""
 
@@ -91,6 +95,12 @@ class Resolver:
         spellings = (path + mark + self._escaped(query), self._escaped(reference))
         return [key for spelling in spellings if (key := self.key(spelling))]
 
+    def _folder_at(self, steps: str) -> str:
+        """Where a leading `/`, `./` or run of `../` leads."""
+        if (folder := self._folders.get(steps)) is None:
+            folder = self._folders[steps] = _folder_above(self._folders[""], steps)
+        return folder
+
     def _learn(self, reference: str, known: dict[str, str]) -> str:
         key = self.key(reference)
         if reference.startswith(("/", "#", "https://", "http://")) and len(reference) < 500:
@@ -99,6 +109,11 @@ class Resolver:
 
     def _escaped(self, text: str) -> str:
         return quote(text, safe=string.punctuation + " ", encoding=codec_name(self._encoding), errors="replace")
+
+
+@lru_cache(maxsize=1024)
+def _folder_above(folder: str, steps: str) -> str:
+    return join_url(folder, steps)
 
 
 @lru_cache(maxsize=8)

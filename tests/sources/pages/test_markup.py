@@ -23,7 +23,7 @@ def described(attributes):
 def test_images_and_their_attributes_are_those_that_a_standard_parser_finds(markup):
     expected = [described(img.attributes) for img in LexborHTMLParser(markup).css("img")]
     assert [
-        described(element.attributes) for element in read_markup(markup).elements if element.tag == "img"
+        described(element.attributes) for element in read_markup(markup.encode()).elements if element.tag == "img"
     ] == expected
 
 

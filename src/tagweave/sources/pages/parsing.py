@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tagweave.errors import ItemError
 from tagweave.sources import limits
 from tagweave.sources.pages.attributes import css_urls, srcset_urls
-from tagweave.sources.pages.charsets import decode_page
+from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.markup import Element, read_markup
 from tagweave.sources.suffixes import PICTURE_NAME
 from tagweave.sources.text import tidy
@@ -64,8 +64,8 @@ def parse_page(body: bytes, content_type: bytes = b"") -> Page:
     """Raises ItemError for a page beyond the limits."""
     if len(body) > limits.PAGE_BYTES:
         raise ItemError("page too large", limits.over(limits.PAGE_BYTES))
-    text, encoding = decode_page(body, content_type)
-    links, link_texts, elements = read_markup(text)
+    markup, encoding = as_utf8(body, content_type)
+    links, link_texts, elements = read_markup(markup)
     page = Page(encoding, links, link_texts)
     _read_head(page, [element for element in elements if element.tag in _HEAD_TAGS])
     _read_images(page, [element for element in elements if element.tag not in _HEAD_TAGS])

@@ -39,9 +39,8 @@ class Markup(NamedTuple):
     elements: list[Element]
 
 
-def read_markup(text: str) -> Markup:
-    """Raises ItemError for a page beyond the limits."""
-    markup = text.encode()
+def read_markup(markup: bytes) -> Markup:
+    """Takes UTF-8. Raises ItemError for a page beyond the limits."""
     if (tag_count := markup.count(b"<")) > limits.PAGE_TAGS:
         raise ItemError("page too complex", f"over the limit of {limits.PAGE_TAGS:,} tags")
     status, link_bytes, reported_bytes, family = kernel.run(markup, tag_count)
