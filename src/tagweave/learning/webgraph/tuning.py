@@ -21,7 +21,6 @@ _WITHOUT_GRAPH = Setting(lambda1=1.0, lambda2=100.0, gamma=0.0, degree_power=0.5
 
 _MOST_MOVES = 4
 _EVIDENCE_TO_MOVE = 2.0  # Log odds.
-_HOPELESS = -2.0  # Log odds a label.
 _MOST_JUDGES = 16
 _ENOUGH_EXAMPLES = 150  # Of the rarer answer: they settle a comparison without other evidence.
 _SEARCH_WORK = 400_000_000  # Roughly the cells that one step touches, for one setting.
@@ -41,22 +40,9 @@ def tune(task: Task, labels: Array) -> tuple[list[Setting], HeldOut]:
         setting = _search(task, labels, default_setting(task))
         return [setting] * len(labels), hold_out(task, labels, [setting] * len(labels))
 
-    without = _search(task, labels, _WITHOUT_GRAPH)
-    unlinked = hold_out(task, labels, [without] * len(labels))
-    to_beat = losses(task, labels, unlinked.scores)
-    alike = _examples(task, labels).min() >= _ENOUGH_EXAMPLES or _linked_images_look_alike(task)
-
-    def compare(setting: Setting) -> tuple[HeldOut, Array]:
-        held = hold_out(task, labels, [setting] * len(labels))
-        return held, to_beat - losses(task, labels, held.scores)
-
-    setting = default_setting(task)
-    first = None if alike else compare(setting)
-    # A graph that the features disown and that the default finds far worse than none is not worth a search.
-    if first is None or evidence(first[1].sum(axis=1)) > _HOPELESS * len(labels):
-        setting = _search(task, labels, setting)
-    linked, savings = first if first and setting == default_setting(task) else compare(setting)
-    use = _graph_helps(task, labels, savings, _TRUST if alike else 1 - _TRUST)
+    setting, without = (_search(task, labels, start) for start in (default_setting(task), _WITHOUT_GRAPH))
+    linked, unlinked = (hold_out(task, labels, [found] * len(labels)) for found in (setting, without))
+    use = _graph_helps(task, labels, losses(task, labels, unlinked.scores) - losses(task, labels, linked.scores))
     chosen = HeldOut(*(np.where(use, on, off) for on, off in zip(linked, unlinked, strict=True)))
     return [setting if on else without for on in use], chosen
 
@@ -91,11 +77,10 @@ def _search(task: Task, labels: Array, start: Setting) -> Setting:
         labels = np.tile(judges, len(new))
         scores = hold_out(task, labels, [setting for setting in new for _ in judges], folds).scores
         tried.update(zip(new, losses(task, labels, scores).T.reshape(len(new), len(judges), -1).sum(1), strict=True))
-        support = {setting: evidence(tried[best] - loss).item() for setting, loss in tried.items()}
-        leader = max(support, key=support.__getitem__)
-        if support[leader] < _EVIDENCE_TO_MOVE:
+        better = [setting for setting, loss in tried.items() if evidence(tried[best] - loss) >= _EVIDENCE_TO_MOVE]
+        if not better:
             break
-        best = leader
+        best = min(better, key=lambda setting: tried[setting].sum())
     return best
 
 
@@ -115,13 +100,14 @@ def _neighbours(task: Task, setting: Setting) -> Iterator[Setting]:
             yield setting._replace(blend=setting.blend + step)
 
 
-def _graph_helps(task: Task, labels: Array, savings: Array, expected: float) -> Array:
+def _graph_helps(task: Task, labels: Array, savings: Array) -> Array:
     """Weigh the loss that the graph saves each label, (L, K), against the share of all labels that it helps."""
     signs = task.verdicts.signs[:, labels]
     if signs.all() and ((signs > 0).sum(axis=1) == 1).all():
         savings = savings.sum(axis=1, keepdims=True)  # Classes that exclude each other are one question.
     support = evidence(savings)
-    share = expected
+    alike = _examples(task, labels).min() >= _ENOUGH_EXAMPLES or _linked_images_look_alike(task)
+    expected = share = _TRUST if alike else 1 - _TRUST
     for _ in range(50 if len(support) > 1 else 1):
         chances = sigmoid(support + np.log(share / (1 - share)))
         share = (chances.sum() + 2 * expected) / (len(support) + 2)
