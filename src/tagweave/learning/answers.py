@@ -9,6 +9,7 @@ from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
 
 _STAND_INS = 500
+_PAGES_A_HOST = 2
 _ENOUGH_IMAGES = 5  # With one verdict. Then pages, whose scores are on a scale of their own, are not needed for it.
 
 
@@ -41,3 +42,20 @@ class Answers:
         extra = np.setdiff1d(sample(self.images, _STAND_INS * lacking.any()), self.rows[(y == 1).any(axis=1)])
         noes = np.broadcast_to(np.where(lacking, 0, np.nan), (len(extra), len(labels)))
         return np.r_[self.rows, extra], np.r_[y, noes]
+
+
+def whole_hosts(hosts: Array, page_y: Array) -> Array:
+    """A group for each page. A host whose pages all have the same verdicts has one verdict, and is one group."""
+    verdicts = np.nan_to_num(page_y, nan=-1)
+    _, first, host_of = np.unique(hosts, return_index=True, return_inverse=True)
+    mixed = np.bincount(host_of, (verdicts != verdicts[first[host_of]]).any(axis=1)) > 0
+    return np.where(mixed[host_of] | (hosts < 0), np.arange(len(hosts)), first[host_of])
+
+
+def few_of_each(groups: Array, page_y: Array) -> Array:
+    """`page_y` for a few pages of each group: a host's thousand pages are not a thousand examples to judge by."""
+    order = np.lexsort((np.random.default_rng(0).random(len(groups)), groups))
+    surplus = order[np.arange(len(groups)) - np.searchsorted(groups[order], groups[order]) >= _PAGES_A_HOST]
+    page_y = page_y.copy()
+    page_y[surplus] = np.nan
+    return page_y

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tagweave.learning.webgraph.arrays import Array, Matrix
+from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.graph import Web, checked_graph
 from tagweave.learning.webgraph.model import Options
 from tagweave.learning.webgraph.neighbourhood import Neighbourhood
@@ -39,6 +40,15 @@ class Evidence:
     @property
     def web(self) -> Web:
         return self.neighbourhood.web
+
+    @cached_property
+    def links_matter(self) -> bool:
+        """Whether linked images have more in common than chance would give, by their pixels or else by their text."""
+        values = self.pixels if self.pixels.shape[1] else self.words
+        if not self.web.matrix.nnz or not values.shape[1]:
+            return bool(self.web.matrix.nnz)
+        correlation, chance = self.neighbourhood.agreement(np.asarray(values[:, sample(values.shape[1], 8)], "f4"))
+        return bool(np.median(correlation) > chance / 2)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ _FEEDBACK_ROWS = 50_000
 
 _NAMED_PREVALENCE_DOUBT = 0.9
 
-_RECOGNISED, _MOST_RECOGNITION = -2.5, 5.0
+_RECOGNISED, _UNRECOGNISED = -2.5, -3.5  # The mean log odds of a label's yeses, by its name's look.
+_MOST_RECOGNITION = 5.0
+SLIGHT_TRUST = 0.25
 _TRUST_LEVELS = np.array([0, 0.25, 0.5, 0.75, 1, 1.3])
 _TRUST_BELIEF = np.array([0.3, 0.05, 0.1, 0.15, 0.25, 0.15])
 
@@ -97,16 +99,13 @@ def weigh_names(naming: Naming, look: Array, mention: Array, y: Array) -> Naming
     if len(tested):
         scores = np.stack([look[:, tested], mention[:, tested]], axis=-1)
         joint = weight_likelihoods(scores, y[:, tested], candidates)
-        joint[:, 1:] += _recognition(look[:, tested] + naming.bias[tested], y[:, tested])[:, None, None]
+        # The examples of a name that means something to the encoder fit it well, not just a little better than others.
+        fit = np.mean(look[:, tested] + naming.bias[tested], axis=0, where=y[:, tested] == 1)
+        joint[:, 1:] += np.clip(1.5 * (fit - _RECOGNISED), -_MOST_RECOGNITION, _MOST_RECOGNITION)[:, None, None]
         for part, posterior in enumerate(pooled_marginals(joint, _TRUST_BELIEF, _TRUST_BELIEF)):
             trust[part, tested] = np.where(posterior[:, 0] > 0.5, 0, posterior @ _TRUST_LEVELS)
+        trust[0, tested] = np.where(fit < _UNRECOGNISED, np.minimum(trust[0, tested], SLIGHT_TRUST), trust[0, tested])
     return replace(naming, trust=naming.trust * trust[0], mention_slope=naming.mention_slope * trust[1])
-
-
-def _recognition(log_odds: Array, y: Array) -> Array:
-    """Log odds that each name means something to the encoder: then its examples fit it well, not just a bit better."""
-    fit = np.mean(log_odds, axis=0, where=y == 1)
-    return np.asarray(np.clip(1.5 * (fit - _RECOGNISED), -_MOST_RECOGNITION, _MOST_RECOGNITION))
 
 
 def suggested_prevalence(naming: Naming, log_odds: Array) -> Array:

@@ -23,14 +23,12 @@ _LANDMARKS = 2048
 _MOST_KERNEL_CELLS = 1 << 25
 _LEAST_SHARPNESS = 1.0  # A blunter kernel is nearly linear, and not worth its cost.
 
-_PROBES = 8
 
-
-def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None, links_matter: bool) -> Design:
+def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None) -> Design:
     """`log_odds` (rows, T) are the names' scores on a sample of the images, if they may be features."""
     some = sample(evidence.images, _ROWS)
     # Where links matter, validation would flatter a kernel for recognising pages, and the graph would make it slow.
-    kernel = None if links_matter else _kernel(evidence, answers)
+    kernel = None if evidence.links_matter else _kernel(evidence, answers)
     pixels = _spread(evidence.pixels[some] if kernel is None else kernel.transform(evidence.pixels[some]))
     text = _spread(evidence.words[some])
     text_scale = 0.0 if not text else (pixels / text) ** 0.5 * _text_weight(evidence, answers) if pixels else 1.0
@@ -40,16 +38,6 @@ def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None, 
         share = _NAME_SHARE * min(names / _MANY_NAMES, 1)
         name_scale = (share * pixels / _spread(name_features(log_odds))) ** 0.5
     return Design(float(pixels > 0), text_scale, name_scale, kernel, len(answers.rows))
-
-
-def links_join_like_images(evidence: Evidence) -> bool:
-    """Whether linked images have more in common than chance would give, by their pixels or else by their text."""
-    values = evidence.pixels if evidence.pixels.shape[1] else evidence.words
-    if not evidence.web.matrix.nnz or not values.shape[1]:
-        return bool(evidence.web.matrix.nnz)
-    probes = np.asarray(values[:, sample(values.shape[1], _PROBES)], np.float32)
-    correlation, chance = evidence.neighbourhood.agreement(probes)
-    return bool(np.median(correlation) > chance / 2)
 
 
 def _text_weight(evidence: Evidence, answers: Answers) -> float:

@@ -16,7 +16,9 @@ from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.model import GraphFit, GraphModel
 
-_POPULATION, _MOST_CELLS = 200_000, 1 << 23
+_POPULATION, _MOST_CELLS = 100_000, 1 << 23
+_LARGE_SAMPLE = 200
+_SAME_SHAPE = 0.15  # The largest gap between two distribution functions.
 _RIVALS_OVERLAP = 0.5
 _LEAST_OVERLAP = 0.2  # People pick clear examples, so mixed images are commoner than their examples suggest.
 
@@ -34,6 +36,7 @@ _STRENGTHS, _STRENGTH_BELIEF = np.array([0.5, 1, 2, 4, 8, 16]), np.array([5, 20,
 
 def validate(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> tuple[Scorer, Array]:
     """The scorer with all that comes after the solver, and the final held-out scores of `answers.rows`."""
+    solved = _levelled(solved, answers, scorer.taught)
     name_weight = scorer.name_weight.copy()
     name_weight[scorer.taught], correction = _weigh(scorer, solved, answers, named)
     learnt = narrowed(solved, GraphModel)
@@ -42,6 +45,24 @@ def validate(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -
         scorer.first_stage(named[answers.rows], solved.row_scores), answers.y, solved.row_folds
     )
     return replace(scorer, stage=stage), held_out
+
+
+def _levelled(solved: GraphFit, answers: Answers, taught: Array) -> GraphFit:
+    """Move held-out scores onto the final ones, where a large sample differs from all images only by a shift.
+
+    A graph barely pins down the level of its scores, so that of a fold can be off by as much as they vary.
+    """
+    held_out, population = solved.row_scores.copy(), solved.scores[sample(answers.images, 20_000)]
+    for column in np.flatnonzero(solved.gamma):
+        known = ~np.isnan(answers.y[:, taught[column]]) & ~answers.queued[:, taught[column]]
+        own = held_out[known & (answers.rows < answers.images), column]
+        if len(own) >= _LARGE_SAMPLE and np.isfinite(own).all():
+            everyone = np.sort(population[:, column])
+            shift = np.median(everyone) - np.median(own)
+            ranks = np.searchsorted(everyone, np.sort(own) + shift) / len(everyone)
+            if np.abs(ranks - np.linspace(0, 1, len(own))).max() < _SAME_SHAPE:
+                held_out[:, column] += shift
+    return replace(solved, row_scores=held_out)
 
 
 def _weigh(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> tuple[Array, Correction]:
