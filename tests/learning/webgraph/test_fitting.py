@@ -107,6 +107,14 @@ def test_positives_alone_rank_their_kind_first(linked):
     assert quality(fit_web_graph(X, y, graph if linked else None), truth) > 0.95
 
 
+def test_one_no_among_many_yeses_does_no_harm():
+    X, truth, graph = topical()
+    truth = truth[:, :1]
+    y = np.where(examples(truth, 10) == 1, 1, NAN)
+    y[-1] = 0
+    assert quality(fit_web_graph(X, y, graph), truth) > 0.98
+
+
 def test_page_verdicts_alone_reach_images_and_linked_pages():
     X, truth, graph = topical()
     page_y = np.full((60, 1), NAN)

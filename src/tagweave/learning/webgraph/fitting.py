@@ -1,9 +1,11 @@
 """Fit the model, and carry it to another graph. Needs no scikit-learn."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from tagweave import progress
 from tagweave.errors import InputError
 from tagweave.learning.webgraph.arrays import Array, Matrix
 from tagweave.learning.webgraph.features import Features
@@ -20,6 +22,17 @@ from tagweave.learning.webgraph.verdicts import Verdicts, checked_table
 _GROWTH_BEFORE_TUNING_AGAIN = 0.25
 
 
+class _Tuning(NamedTuple):
+    """The settings, and the cross-validation behind them, as `GraphFit` keeps them."""
+
+    settings: list[Setting]
+    counts: Array
+    folds: Array
+    scores: Array
+    linear: Array
+    fold_coef: Array
+
+
 @own_threads()
 def fit_web_graph(
     X: Matrix, y: Array, graph: Matrix | None = None, page_y: Array | None = None, prior: Array | None = None,
@@ -31,36 +44,16 @@ def fit_web_graph(
     positives or negatives have changed in number by a quarter. A fit of another shape is ignored.
     """
     task = Task(X, y, graph, page_y, prior, groups, options or Options())
-    verdicts, labels = task.verdicts, np.arange(task.labels)
-    if previous is not None and (len(previous.scores), *previous.coef.shape) != (
-        task.web.nodes,
-        task.labels,
-        X.shape[1],
-    ):
+    verdicts, shape = task.verdicts, (task.web.nodes, task.labels, X.shape[1])
+    if previous is not None and (len(previous.scores), *previous.coef.shape) != shape:
         previous = None
-    taught = np.flatnonzero(verdicts.signs.any(axis=0))
-    settings = [default_setting(task)] * task.labels
-    held, linear = (np.full(verdicts.signs.shape, np.nan, np.float32) for _ in range(2))
-    folds, tuned_on, tuned = np.full(len(verdicts.rows), -1), verdicts.counts, False
-    fold_coef = np.zeros((0, task.labels, X.shape[1]), np.float32)
-    if task.options.tunes and previous is not None and _still_tuned(previous, verdicts):
-        settings, tuned_on = [Setting(*row) for row in previous.settings.tolist()], previous.tuned_on
-        held, linear, folds = _carry_held_out(task, previous)
-        fold_coef = previous.fold_coef
-    elif task.options.tunes and len(taught):
-        chosen, held_out = tune(task, taught)
-        for label, setting in zip(taught, chosen, strict=True):
-            settings[label] = setting
-        held[:], linear[:] = task.prior.at(verdicts.rows, labels, task.blends(labels, settings)), 0
-        held[:, taught], linear[:, taught], folds, tuned = held_out.scores, held_out.linear, task.folds, True
-        fold_coef = np.zeros((task.options.cv, *fold_coef.shape[1:]), np.float32)
-        fold_coef[:, taught] = held_out.coef.swapaxes(1, 2)
-
-    columns, blends = task.columns(labels, settings), task.blends(labels, settings)
-    solution = _solve(task, columns, taught, previous)
-    if tuned:
-        held += solution.intercept
-        linear += solution.intercept
+    with progress.task("Learning", unit="problems") as task.advance:
+        carried = task.options.tunes and previous is not None and _still_tuned(previous, verdicts)
+        tuning = _carry_over(task, previous) if carried and previous else _tune_afresh(task)
+        labels = np.arange(task.labels)
+        columns, blends = task.columns(labels, tuning.settings), task.blends(labels, tuning.settings)
+        solution = _solve(task, columns, previous)
+    level = np.float32(not carried) * solution.intercept.astype(np.float32)  # Fresh held-out scores lack it.
     return GraphFit(
         coef=solution.coef.T.copy(),
         intercept=solution.intercept - task.features.centre @ solution.coef,
@@ -76,13 +69,28 @@ def fit_web_graph(
         scores=_final_scores(solution.scores, solution.intercept, task.prior, blends, verdicts.rows),
         steps=solution.steps,
         rows=verdicts.rows,
-        row_folds=folds,
-        row_scores=held,
-        row_linear_scores=linear,
-        fold_coef=fold_coef,
-        settings=np.array(settings),
-        tuned_on=tuned_on,
+        row_folds=tuning.folds,
+        row_scores=tuning.scores + level,
+        row_linear_scores=tuning.linear + level,
+        fold_coef=tuning.fold_coef,
+        settings=np.array(tuning.settings),
+        tuned_on=tuning.counts,
     )
+
+
+def _tune_afresh(task: Task) -> _Tuning:
+    verdicts, labels, dimensions = task.verdicts, np.arange(task.labels), task.features.dimensions
+    settings, taught = [default_setting(task)] * task.labels, np.flatnonzero(verdicts.signs.any(axis=0))
+    if not (task.options.tunes and len(taught)):
+        unknown, no_coef = np.full(verdicts.signs.shape, np.nan, np.float32), np.zeros((0, task.labels, dimensions))
+        return _Tuning(settings, verdicts.counts, np.full(len(unknown), -1), unknown, unknown, no_coef)
+    chosen, held_out = tune(task, taught)
+    for label, setting in zip(taught, chosen, strict=True):
+        settings[label] = setting
+    scores = task.prior.at(verdicts.rows, labels, task.blends(labels, settings)).astype(np.float32)
+    linear, coef = np.zeros_like(scores), np.zeros((task.options.cv, task.labels, dimensions), np.float32)
+    scores[:, taught], linear[:, taught], coef[:, taught] = held_out.scores, held_out.linear, held_out.coef.mT
+    return _Tuning(settings, verdicts.counts, task.folds, scores, linear, coef)
 
 
 def _still_tuned(previous: GraphFit, verdicts: Verdicts) -> bool:
@@ -90,7 +98,7 @@ def _still_tuned(previous: GraphFit, verdicts: Verdicts) -> bool:
     return bool((previous.row_folds >= 0).any() and (changes <= _GROWTH_BEFORE_TUNING_AGAIN * previous.tuned_on).all())
 
 
-def _carry_held_out(task: Task, previous: GraphFit) -> tuple[Array, Array, Array]:
+def _carry_over(task: Task, previous: GraphFit) -> _Tuning:
     """A new example's score from before it was labelled is a held-out score, so no fold need be solved again."""
     rows = task.verdicts.rows
     scores, linear = previous.scores[rows], np.full(task.verdicts.signs.shape, np.nan, np.float32)
@@ -100,11 +108,12 @@ def _carry_held_out(task: Task, previous: GraphFit) -> tuple[Array, Array, Array
     _, now, before = np.intersect1d(rows, previous.rows, return_indices=True)
     scores[now], linear[now] = previous.row_scores[before], previous.row_linear_scores[before]
     folds[now] = previous.row_folds[before]
-    return scores, linear, folds
+    settings = [Setting(*row) for row in previous.settings.tolist()]
+    return _Tuning(settings, previous.tuned_on, folds, scores, linear, previous.fold_coef)
 
 
-def _solve(task: Task, columns: Columns, taught: Array, previous: GraphFit | None) -> Solution:
-    if not len(taught):
+def _solve(task: Task, columns: Columns, previous: GraphFit | None) -> Solution:
+    if not len(task.verdicts.rows):
         return Solution.zeros(task.features.dimensions, task.web.nodes, task.labels)
     start = None
     if previous is not None:
@@ -114,6 +123,7 @@ def _solve(task: Task, columns: Columns, taught: Array, previous: GraphFit | Non
         start = Solution(previous.coef.T, intercept * columns.has_intercept, scores, previous.steps)
     solution = task.solver.solve(columns, task.options.tol, start=start)
     task.solver.release(solution, columns, task.verdicts.weak)
+    task.advance(task.labels)
     return solution
 
 

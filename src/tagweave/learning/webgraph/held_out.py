@@ -37,6 +37,7 @@ def hold_out(task: Task, labels: Array, settings: Sequence[Setting], most_folds:
             labels[places], [settings[place] for place in places.tolist()], np.tile(folds, len(part))
         )
         solution = task.solver.solve(columns, _TOLERANCE, everywhere=False)
+        task.advance(len(columns))
         own = np.arange(len(part)) * len(folds) + (np.searchsorted(folds, task.folds) * ~left_out)[:, None]
         scores[:, part] = np.take_along_axis(solution.scores + columns.offsets, own, axis=1)
         products = labelled @ solution.coef.astype(np.float32) - task.features.centre @ solution.coef

@@ -15,6 +15,7 @@ from tagweave.learning.webgraph.neighbourhood import Neighbourhood
 from tagweave.learning.webgraph.prior import Prior
 from tagweave.learning.webgraph.problem import Columns
 from tagweave.learning.webgraph.verdicts import Verdicts, checked_table
+from tagweave.progress import Advance
 
 if TYPE_CHECKING:
     from tagweave.learning.webgraph.solver import Solver
@@ -51,6 +52,7 @@ class Task:
         self.labels: int = y.shape[1]
         # Without an intercept, 0 already stands for "no", and the objective stays as published.
         self.verdicts = Verdicts.read(y, page_y, self.web.nodes - images, weak_negatives=options.fit_intercept)
+        self.advance: Advance = lambda count: None  # Counts solved columns.
         self.neighbourhood = Neighbourhood(self.web)
         self.prior = Prior(prior, self.neighbourhood, self.labels)
 

@@ -9,6 +9,7 @@ from tagweave.errors import InputError
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
 
+_ENOUGH_NEGATIVES = 4  # Fewer, beside many positives, cannot stand for everything else.
 _WEAK_NEGATIVES = 1000
 _WEAK_WEIGHT = 4.0  # Of all weak negatives together, for each positive.
 _HEAVIEST_WEAK = 0.25
@@ -37,7 +38,7 @@ def _known_rows(table: Array) -> Array:
 class Verdicts:
     rows: Array  # (L,) sorted nodes.
     signs: Array  # (L, K): +1, -1, or 0 for unknown.
-    weak: Array  # (L, K): unlabelled images that stand in for the negatives of a label that has none.
+    weak: Array  # (L, K): unlabelled images that stand in for the negatives of a label with next to none.
 
     @classmethod
     def read(cls, y: Array, page_y: Array | None, pages: int, weak_negatives: bool) -> "Verdicts":
@@ -47,7 +48,8 @@ class Verdicts:
         known = np.r_[y[image_rows], page_y[page_rows]]
         if (strange := known[(known != 0) & (known != 1) & ~np.isnan(known)]).size:
             raise InputError(f"Labels must be 1, 0, or NaN for unknown, not {strange[0]:g}.")
-        lacking = (known == 1).any(axis=0) & ~(known == 0).any(axis=0) & weak_negatives
+        positives, negatives = (known == 1).sum(axis=0), (known == 0).sum(axis=0)
+        lacking = (negatives < _ENOUGH_NEGATIVES) & (positives > _ENOUGH_NEGATIVES * negatives) & weak_negatives
         stand_ins = sample(len(y), _WEAK_NEGATIVES if lacking.any() else 0)
         image_rows = np.union1d(image_rows, stand_ins)
         rows, known = np.r_[image_rows, page_rows + len(y)], np.r_[y[image_rows], page_y[page_rows]]
