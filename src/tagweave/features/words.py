@@ -57,7 +57,7 @@ def may_hold(texts: pl.Series, wanted: pl.Series) -> pl.Series:
     """A quick test that is true of every text that has one of the `wanted` terms, and of some others."""
     beginnings = wanted.str.replace(r"(.)[eily]$", "$1")  # The English stemmer changes these endings.
     beyond_ascii = texts.str.contains(r"[[\p{L}\p{M}\p{Nd}]--\p{ASCII}]")
-    return beyond_ascii | texts.str.contains_any(beginnings.to_list(), ascii_case_insensitive=True)
+    return beyond_ascii | texts.str.contains_any(beginnings.to_list() or [""], ascii_case_insensitive=True)
 
 
 def count_terms(found: pl.DataFrame, rows: int, vocabulary: pl.Series) -> csr_array:

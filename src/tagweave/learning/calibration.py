@@ -19,8 +19,9 @@ _KNOTS = 160
 _SLOPE_DOUBT = 0.4  # The standard deviation of the log of the slope, about 1.
 _UNFAIR = 10.0  # In log odds: a list of yeses is no sample.
 _STANDS_OUT = 0.1  # The share of all images that score higher.
-_LOST_SLOPE = 0.5  # Scores that were scaled against stand-in noes, some of them yeses, are too flat by this log.
-_GOOD_YES, _GOOD_YES_DOUBT = 1.0, 0.8  # In log odds.
+_LOST_SLOPE = 0.5  # Scores scaled with soft targets, or against stand-in noes, come too flat by this log.
+_SURE_YES, _SURE_YES_DOUBT = 1.0, 0.7  # In log odds.
+_FAR_APART = 3.5  # In standard deviations among the yeses and among the noes.
 USUAL_PREVALENCE = -3.0  # In log odds.
 PREVALENCE_DOUBT = 1.5
 _FAIR_SAMPLE_SIZE = 100  # A set of this many examples is as likely to be a fair sample as not.
@@ -63,12 +64,12 @@ class _Grid:
         self.prevalence = yes - no
 
         cells = np.gradient(self.log_slopes)[:, None] * np.maximum(np.gradient(self.prevalence, axis=1), 1e-12)
-        only_yeses = len(examples.truth) > 0 and examples.truth.all()
-        prior = np.log(cells) - ((self.log_slopes[:, None] - only_yeses * _LOST_SLOPE) / _SLOPE_DOUBT) ** 2 / 2
-        good = np.searchsorted(self.knots, np.quantile(examples.scores, 0.75)) if only_yeses else 0
-        # Yeses alone cannot say how sure to be. If they stand out, images that score like the better ones are yeses.
-        if self.population[good:].sum() < _STANDS_OUT:
-            prior -= ((logits[..., good] - _GOOD_YES) / _GOOD_YES_DOUBT) ** 2 / 2
+        sure = _surely_yes(examples)
+        flattened = sure is not None or (len(examples.truth) > 0 and examples.truth.all())
+        prior = np.log(cells) - ((self.log_slopes[:, None] - flattened * _LOST_SLOPE) / _SLOPE_DOUBT) ** 2 / 2
+        if sure is not None:
+            at_sure = logits[..., np.searchsorted(self.knots, sure)]
+            prior -= (np.minimum(at_sure - _SURE_YES, 0) / _SURE_YES_DOUBT) ** 2 / 2
         prior += _heavy_tailed((self.prevalence - examples.prevalence) / examples.prevalence_doubt)
 
         yeses, noes = (self._binned(examples.scores[examples.truth == kind]) for kind in (True, False))
@@ -96,6 +97,20 @@ class _Grid:
             too_few = sigmoid(slope * self.knots + offset) @ self.population < prevalence
             low, high = (offset, high) if too_few else (low, offset)
         return slope, offset
+
+
+def _surely_yes(examples: Examples) -> float | None:
+    """A score at which images are probably yeses, where the examples show one but are too few to prove it."""
+    yeses, noes = examples.scores[examples.truth], examples.scores[~examples.truth]
+    if len(yeses) and not len(noes):
+        better = float(np.quantile(yeses, 0.75))
+        return better if (examples.population >= better).mean() < _STANDS_OUT else None
+    if min(len(yeses), len(noes)) < 2:
+        return None
+    # Labels are expected to be rare. A common one gets past that if its yeses are far from all its noes.
+    gap, spread = yeses.mean() - noes.mean(), np.sqrt((yeses.var(ddof=1) + noes.var(ddof=1)) / 2)
+    common = (examples.population > yeses.mean() - gap / 4).mean() >= _STANDS_OUT
+    return float(np.median(yeses)) if common and gap > _FAR_APART * spread else None
 
 
 def _axes(examples: Examples) -> tuple[float, Array, Array]:

@@ -17,7 +17,8 @@ from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.model import GraphFit, GraphModel
 
 _POPULATION, _MOST_CELLS = 100_000, 1 << 23
-_LARGE_SAMPLE = 200
+_FEW_EXAMPLES, _LARGE_SAMPLE = 40, 200
+_MOST_GROWTH = 1.25
 _SAME_SHAPE = 0.15  # The largest gap between two distribution functions.
 _RIVALS_OVERLAP = 0.5
 _LEAST_OVERLAP = 0.2  # People pick clear examples, so mixed images are commoner than their examples suggest.
@@ -36,7 +37,7 @@ _STRENGTHS, _STRENGTH_BELIEF = np.array([0.5, 1, 2, 4, 8, 16]), np.array([5, 20,
 
 def validate(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> tuple[Scorer, Array]:
     """The scorer with all that comes after the solver, and the final held-out scores of `answers.rows`."""
-    solved = _levelled(solved, answers, scorer.taught)
+    solved = _levelled(solved, answers, scorer.taught, scorer.offset_scale)
     name_weight = scorer.name_weight.copy()
     name_weight[scorer.taught], correction = _weigh(scorer, solved, answers, named)
     learnt = narrowed(solved, GraphModel)
@@ -47,21 +48,24 @@ def validate(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -
     return replace(scorer, stage=stage), held_out
 
 
-def _levelled(solved: GraphFit, answers: Answers, taught: Array) -> GraphFit:
-    """Move held-out scores onto the final ones, where a large sample differs from all images only by a shift.
+def _levelled(solved: GraphFit, answers: Answers, taught: Array, offset: Array) -> GraphFit:
+    """Lay held-out scores over the final ones, where a large sample has the same distribution but for that.
 
-    A graph barely pins down the level of its scores, so that of a fold can be off by as much as they vary.
+    A fold has fewer examples, so its scores are smaller. And a graph barely pins down their level.
     """
     held_out, population = solved.row_scores.copy(), solved.scores[sample(answers.images, 20_000)]
-    for column in np.flatnonzero(solved.gamma):
-        known = ~np.isnan(answers.y[:, taught[column]]) & ~answers.queued[:, taught[column]]
-        own = held_out[known & (answers.rows < answers.images), column]
-        if len(own) >= _LARGE_SAMPLE and np.isfinite(own).all():
-            everyone = np.sort(population[:, column])
-            shift = np.median(everyone) - np.median(own)
-            ranks = np.searchsorted(everyone, np.sort(own) + shift) / len(everyone)
-            if np.abs(ranks - np.linspace(0, 1, len(own))).max() < _SAME_SHAPE:
-                held_out[:, column] += shift
+    fair = ~np.isnan(answers.y) & ~answers.queued & (answers.rows < answers.images)[:, None]
+    for column, label in enumerate(taught):
+        own = held_out[fair[:, label], column]
+        if len(own) < _LARGE_SAMPLE or not np.isfinite(own).all():
+            continue
+        everyone, middle = np.sort(population[:, column]), np.median(own)
+        level = np.median(everyone) if solved.gamma[column] else middle
+        growth = np.abs(everyone - np.median(everyone)).mean() / (np.abs(own - middle).mean() + 1e-12)
+        moved = level + (held_out[:, column] - middle) * (1 if offset[column] else np.clip(growth, 1, _MOST_GROWTH))
+        ranks = np.searchsorted(everyone, np.sort(moved[fair[:, label]])) / len(everyone)
+        if np.abs(ranks - np.linspace(0, 1, len(own))).max() < _SAME_SHAPE:
+            held_out[:, column] = moved
     return replace(solved, row_scores=held_out)
 
 
@@ -80,7 +84,8 @@ def _weigh(scorer: Scorer, solved: GraphFit, answers: Answers, named: Array) -> 
     candidates = np.column_stack([_MIXES, 1 - _MIXES])[:, None] * _STRENGTHS[:, None]
     joint = weight_likelihoods(np.stack([names, corrections], axis=-1), y, candidates)
     kinds = np.where(offset > 0, "offset", np.where(solved.gamma, "links", "apart"))
-    kinds = np.where((offset > 0) & ((~np.isnan(answers.y[:, taught])).sum(axis=0) < 40), "offset, few examples", kinds)
+    few = (~np.isnan(answers.y[:, taught])).sum(axis=0) < _FEW_EXAMPLES
+    kinds = np.where((offset > 0) & few, "offset, few examples", kinds)
     mix, strength = np.empty((2, len(taught)), np.float32)
     for kind in np.unique(kinds):
         mixes, strengths = pooled_marginals(joint[kinds == kind], _MIX_BELIEFS[kind], _STRENGTH_BELIEF)

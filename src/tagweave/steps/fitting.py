@@ -43,16 +43,12 @@ class Fitter:
             self._names = (descriptions, phrases), directions, self.signals.names(directions, phrases)
         _, directions, names = self._names
 
-        if self._annotator is None or (
-            truth.labels and self._annotator.evidence.text is None and "text" in settings.use
-        ):
-            self._annotator = Annotator(self.signals.evidence(with_text=bool(truth.labels)))
-        self._annotator.precision = settings.precision
-        y, page_y, queued = verdict_tables(truth, labels, self._annotator.evidence.graph is not None)
+        annotator = self._annotator_for(names, has_verdicts=bool(truth.labels))
+        y, page_y, queued = verdict_tables(truth, labels, annotator.evidence.graph is not None)
         details = {"descriptions": descriptions, "phrases": phrases}
         warm = previous and previous.labels == labels and details.items() <= previous.details.items()
         start = annotation_of(previous) if previous and warm and previous.settings.use == settings.use else None
-        annotation = self._annotator.fit(y, page_y, start, queued, names)
+        annotation = annotator.fit(y, page_y, start, queued, names)
 
         notes = self._notes(labels, descriptions, annotation, truth)
         arrays = to_arrays(annotation) | {"directions": directions}
@@ -60,6 +56,17 @@ class Fitter:
             labels, arrays.pop("probabilities"), annotation.thresholds, arrays.pop("page_probabilities", None),
             arrays, details | {"notes": notes}, settings,
         )  # fmt: skip
+
+    def _annotator_for(self, names: NameEvidence, has_verdicts: bool) -> Annotator:
+        use = self.settings.use
+        if self._annotator is None or (has_verdicts and "text" in use and self._annotator.evidence.text is None):
+            self._annotator = Annotator(self.signals.evidence(with_text=has_verdicts))
+        evidence = self._annotator.evidence
+        blind = not (evidence.pixels.size or evidence.words.size or evidence.graph is not None or names.mentions.any())
+        if has_verdicts and blind:
+            raise InputError(f"These sources have no {' or '.join(use)} to learn from. Add pixels to --use.")
+        self._annotator.precision = self.settings.precision
+        return self._annotator
 
     def _notes(self, labels: list[str], descriptions: list[str], annotation: Annotation, truth: Truth) -> list[str]:
         """Say what could not be learnt. It is an error only if that is everything."""
@@ -71,7 +78,9 @@ class Fitter:
             for cause, names in by_cause.items()
         ]
         if truth.page_y is not None and annotation.page_probabilities is None:
-            notes.append("The verdicts on pages and hosts are not used: they reach images only through links.")
+            notes.append(
+                "The verdicts on pages and hosts are not used: they need links in --use, and two pages or more."
+            )
         if len(annotation.unlearnt) == len(labels):
             raise InputError("\n".join([*notes, "Give some examples with `tagweave label FILE`."]))
         for note in notes:
