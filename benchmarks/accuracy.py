@@ -9,6 +9,7 @@ examples  The model with each set of signals, beside logistic probes that have t
 names     The test file's label names alone, with no example.
 picked    Five yeses and five noes of each rare label of the test file: how many images get tagged, against the truth.
 transfer  Fit on a random half of the pages, save, and tag the other half as a crawl of its own, with and without links.
+vectors   SOURCE is an .npz file with X_train, Y_train, X_test and Y_test: the model on those vectors alone.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from pathlib import Path
 import numpy as np
 
 from tagweave import Project
+from tagweave.learning.annotator import Annotator
+from tagweave.learning.evidence import Evidence
 from tagweave.learning.metrics import measure
 from tagweave.steps.fitting import Fitter
 from tagweave.steps.predicting import model_of, predict
@@ -117,18 +120,29 @@ def picked(workspace: Workspace, truth: Truth) -> None:
         )
 
 
+def vectors(path: Path) -> None:
+    data = np.load(path)
+    y = np.r_[data["Y_train"], np.full(data["Y_test"].shape, np.nan)].astype(np.float32)
+    annotation = Annotator(Evidence(np.r_[data["X_train"], data["X_test"]])).fit(y)
+    chances = annotation.probabilities[len(data["Y_train"]) :]
+    overall = measure(data["Y_test"], chances, chances >= annotation.thresholds).overall
+    print(*(f"{name} {overall[name]:.4f}" for name in (*FIGURES, "calibration_error")), sep=", ")
+
+
 EXPERIMENTS = {"examples": examples, "names": names, "transfer": transfer}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("experiment", nargs="?", choices=[*EXPERIMENTS, "picked"], default="examples")
+    parser.add_argument("experiment", nargs="?", choices=[*EXPERIMENTS, "picked", "vectors"], default="examples")
     parser.add_argument("source", nargs="?", type=Path)
     parser.add_argument("--train", nargs="+", type=Path)
     parser.add_argument("--test", nargs="+", type=Path)
     parser.add_argument("--least-positives", type=int, default=1, help="leave out labels with fewer in the test file")
     parser.add_argument("--quick", action="store_true", help="a small synthetic crawl and a tiny encoder")
     options = parser.parse_args(argv)
+    if options.experiment == "vectors" and options.source:
+        return vectors(options.source)
     if not options.quick and not (options.source and options.test):
         parser.error("give SOURCE and --test, or --quick")
     with ExitStack() as stack:

@@ -170,3 +170,10 @@ def test_a_stored_fit_is_a_warm_start_that_ends_near_the_cold_one():
     warm, cold = (annotator.fit(first(truth, 210), previous=start, names=names) for start in (stored, None))
     assert warm.scorer.design.examples == 200
     assert np.abs(warm.probabilities - cold.probabilities).mean() < 0.01
+
+
+def test_text_that_beats_the_pixels_counts_more():
+    (vectors, truth), (words, _) = pictures(strength=1), pictures(strength=6)
+    y = first(truth, 100)
+    assert Annotator(Evidence(vectors, words)).fit(y).scorer.design.text_scale == pytest.approx(2, abs=0.2)
+    assert Annotator(Evidence(words, vectors)).fit(y).scorer.design.text_scale < 1.1

@@ -6,7 +6,7 @@ from tagweave.learning.answers import Answers
 from tagweave.learning.design import Design
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.naming import SLIGHT_TRUST, Naming, read_names, weigh_names
-from tagweave.learning.relevance import choose_design
+from tagweave.learning.relevance import choose_design, weigh_text
 from tagweave.learning.scorer import Correction, Scorer
 from tagweave.learning.twostage.stacking import SecondStage
 from tagweave.learning.webgraph.arrays import Array
@@ -23,9 +23,10 @@ def plan(evidence: Evidence, names: NameEvidence, answers: Answers, previous: Sc
     naming = _weighed_names(evidence, names, answers)
     taught = np.flatnonzero(answers.has_positives | (naming.usable & (answers.y == 0).any(axis=0)))
     # The graph smooths the correction and not the offset. So where links matter, a name's noise would stay in the
-    # scores, and it is better added afterwards, at the weight that it earns.
+    # scores, and it is better added afterwards, at the weight that it earns. The same goes where text beats pixels.
     as_offset = naming.trust[taught] > SLIGHT_TRUST
-    names_lead = as_offset.any() and not evidence.links_matter
+    text_weight = weigh_text(evidence, answers)
+    names_lead = as_offset.any() and text_weight <= 1 and not evidence.links_matter
     if not names_lead:
         as_offset &= (answers.y[:, taught] == 1).sum(axis=0) < _EXAMPLES_TO_STAND_ALONE
     offset_scale = (_MARGIN_PER_LOG_ODDS * as_offset).astype(np.float32)
@@ -36,7 +37,7 @@ def plan(evidence: Evidence, names: NameEvidence, answers: Answers, previous: Sc
     elif len(taught):
         some = sample(evidence.images, 1000)
         log_odds = naming.log_odds(evidence.pixels[some], names.rows(some))[:, taught]
-        design = choose_design(evidence, answers, log_odds if names_lead else None)
+        design = choose_design(evidence, answers, text_weight, log_odds if names_lead else None)
     labels, correction = answers.y.shape[1], Correction(*np.ones((3, len(taught))))
     weights, stage = np.ones(labels, np.float32), SecondStage.identity(labels)
     return Scorer(naming, taught, offset_scale, design, None, weights, correction, stage), warm

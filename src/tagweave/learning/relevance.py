@@ -24,14 +24,14 @@ _MOST_KERNEL_CELLS = 1 << 25
 _LEAST_SHARPNESS = 1.0  # A blunter kernel is nearly linear, and not worth its cost.
 
 
-def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None) -> Design:
+def choose_design(evidence: Evidence, answers: Answers, text_weight: float, log_odds: Array | None) -> Design:
     """`log_odds` (rows, T) are the names' scores on a sample of the images, if they may be features."""
     some = sample(evidence.images, _ROWS)
     # Where links matter, validation would flatter a kernel for recognising pages, and the graph would make it slow.
     kernel = None if evidence.links_matter else _kernel(evidence, answers)
     pixels = _spread(evidence.pixels[some] if kernel is None else kernel.transform(evidence.pixels[some]))
     text = _spread(evidence.words[some])
-    text_scale = 0.0 if not text else (pixels / text) ** 0.5 * _text_weight(evidence, answers) if pixels else 1.0
+    text_scale = 0.0 if not text else (pixels / text) ** 0.5 * text_weight if pixels else 1.0
     names = 0 if log_odds is None else int(np.count_nonzero(np.ptp(log_odds, axis=0)))
     name_scale = 0.0
     if log_odds is not None and pixels and names >= _FEWEST_NAMES and log_odds.shape[1] <= _MOST_NAMES:
@@ -40,9 +40,9 @@ def choose_design(evidence: Evidence, answers: Answers, log_odds: Array | None) 
     return Design(float(pixels > 0), text_scale, name_scale, kernel, len(answers.rows))
 
 
-def _text_weight(evidence: Evidence, answers: Answers) -> float:
-    """0 if images with like text share their verdicts no more than others, and a half if pixels do far better."""
-    if (answers.rows >= evidence.images).any():  # Too little is known of the images to tell.
+def weigh_text(evidence: Evidence, answers: Answers) -> float:
+    """0 if images with like text share their verdicts no more than others. Otherwise more if it beats the pixels."""
+    if not evidence.words.size or (answers.rows >= evidence.images).any():  # Pages' verdicts cannot tell.
         return 1.0
     some = sample(evidence.images, _ROWS)
     related = _log_bayes_factor(*_alignment(evidence.words[some], evidence.pixels[some], evidence, some))
@@ -58,7 +58,7 @@ def _text_weight(evidence: Evidence, answers: Answers) -> float:
     )
     if _TEXT_BELIEF + np.clip(related, -_MOST_FROM_PIXELS, _MOST_FROM_PIXELS) + _log_bayes_factor(by_text, error) < 0:
         return 0.0
-    return 0.5 if by_text + 2 * error < by_pixels / 3 else 1.0
+    return 0.5 if by_text + 2 * error < by_pixels / 3 else 2.0 if by_text - error > by_pixels else 1.0
 
 
 def _alignment(left: Array, right: Array, evidence: Evidence, rows: Array) -> tuple[float, float]:
