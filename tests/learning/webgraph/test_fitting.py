@@ -93,6 +93,14 @@ def test_held_out_scores_do_not_see_the_page():
     assert (fit.folds[:400].reshape(100, 4).std(axis=1) == 0).all()
 
 
+def test_the_slack_has_no_level_of_its_own():
+    """Held-out scores borrow the final intercept, which is right only if it is the whole of the level."""
+    web = synthetic_web(0.02, labels=2, dimensions=5, known=30)
+    fit = fit_web_graph(web.X, web.y, web.graph, options=Options(lambda1=1, lambda2=1e-6, gamma=1e-2, degree_power=0))
+    slack = fit.scores[: len(web.X)] - web.X @ fit.coef.T - fit.intercept
+    assert slack.mean(axis=0) == pytest.approx(0, abs=1e-6)
+
+
 def test_fold_weights_give_the_held_out_linear_scores():
     X, truth, _ = topical(signal=2)
     fit = fit_web_graph(X, examples(truth))

@@ -48,6 +48,8 @@ class Batch:
             else:
                 block.level()
             solution.steps[places] = block.descend(used, tolerance, most_steps)
+            if self.columns.has_intercept.any():
+                block.settle()
             del block  # Its scratch space is no longer needed, and the solution's is about to be.
             solution.scores[:, places] = at.scores[kept, :used]
             solution.coef[:, places], solution.intercept[places] = at.coef[:-1, :used], at.coef[-1, :used]

@@ -104,6 +104,16 @@ class Block:
         pull = (columns.weights * columns.signs * np.maximum(self._shortfall(), 0)).sum(axis=0)
         self.at.coef[-1] += columns.has_intercept * pull / (columns.weights.sum(axis=0) + 1e-300)
 
+    def settle(self) -> None:
+        """Move the images' mean slack, which is 0 at the minimum, into the intercept. No final score changes.
+
+        On a large graph it costs too little for the steps to notice, and yet it can exceed the scores' whole spread.
+        """
+        at, images = self.at, self.springs.images
+        mean = (at.scores[:images].sum(axis=0, dtype=float) - at.anchor.sum(axis=0, dtype=float)) / images
+        at.scores -= (mean * self.columns.has_intercept).astype(np.float32)
+        at.coef[-1] += mean * self.columns.has_intercept
+
     def evaluate(self) -> tuple[Array, Array]:
         """The objective, and how far each verdict falls short of its margin. Leaves the gradient in `new.anchor`."""
         columns, at, gradient = self.columns, self.at, self.new.anchor
