@@ -106,23 +106,27 @@ class Project:
         use: str | Sequence[str] = SIGNALS,
         precision: float | None = None,
         save: PathLike | None = None,
+        max_nodes: int | None = None,
+        ray: str | None = None,
     ) -> Fit:
         """Score every image for each label that has verdicts or is in `names`. Without `names`, the last ones stay."""
         from tagweave.steps.updating import fit_and_store, restate_names, warn_of_changed_sources
 
-        settings, workspace = checked_settings(names, use, precision), self._open()
+        settings, workspace = checked_settings(names, use, precision, max_nodes), self._open()
         restate_names(workspace, settings.names)
         if names is None and (header := workspace.fit_header()):
             settings = replace(settings, names=header.settings.names)
         warn_of_changed_sources(workspace)
-        fit = fit_and_store(workspace, settings)
+        fit = fit_and_store(workspace, settings, ray)
         if precision is not None:  # The latest word on thresholds wins.
             for label in workspace.verdicts.thresholds():
                 workspace.verdicts.set_threshold(label, None)
         if save is not None:
             from tagweave.steps.fitting import save_model
+            from tagweave.steps.partitioned import sample_of
 
-            save_model(workspace, fit, Path(save))
+            with sample_of(workspace, fit) as learnt:
+                save_model(*learnt, Path(save))
             progress.say(f"Saved the model to {save}.")
         return fit
 
@@ -152,6 +156,7 @@ class Project:
     @_step
     def tag(
         self,
+        /,
         *sources: Sources,
         output: PathLike | None = None,
         labels: PathLike | None = None,
@@ -160,6 +165,8 @@ class Project:
         use: str | Sequence[str] = SIGNALS,
         precision: float | None = None,
         save: PathLike | None = None,
+        max_nodes: int | None = None,
+        ray: str | None = None,
         format: str | None = None,
         per: str = "image",
         rank: str | None = None,
@@ -172,22 +179,23 @@ class Project:
 
         wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
         wanted.refuse_to_replace(*_flat(sources), labels, names if isinstance(names, str | Path) else None)
-        has_names = bool(checked_settings(names, use, precision).names)
+        has_names = bool(checked_settings(names, use, precision, max_nodes).names)
         if labels is not None:
             from tagweave.sources.labels import read_labels
 
             read_labels(Path(labels), partial)
         elif not has_names and not (self._exists() and self.status()["labels"]):
             raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
-        self.add(*sources, **add_options)
+        self.add(*sources, ray=ray, **add_options)
         if labels is not None:
             self.label(labels, partial=partial)
-        fit = self.fit(names, use=use, precision=precision, save=save)
+        fit = self.fit(names, use=use, precision=precision, save=save, max_nodes=max_nodes, ray=ray)
         export(self._open(), fit, wanted)
 
     @_step
     def predict(
         self,
+        /,
         model: PathLike,
         *sources: Sources,
         output: PathLike | None = None,

@@ -50,6 +50,9 @@ def _optional_sources(parser: Parser) -> None:
 
 def _scanning(parser: Parser) -> None:
     parser.add_argument("--min-size", type=int, metavar="PIXELS", help="skip images with a shorter side (default: 32)")
+
+
+def _ray(parser: Parser) -> None:
     parser.add_argument("--ray", metavar="local|ADDRESS", help="spread the work over a Ray cluster")
 
 
@@ -75,6 +78,9 @@ def _fitting(parser: Parser) -> None:
     parser.add_argument("--use", metavar="SIGNALS", help="any of pixels,text,links (default: all)")
     parser.add_argument("--precision", type=float, help="set thresholds for this precision, such as 0.95, not for F1")
     parser.add_argument("--save", metavar="MODEL", help="save the model for `predict`")
+    parser.add_argument(
+        "--max-nodes", type=int, metavar="N", help="fit a graph of more images and pages in parts (default: by memory)"
+    )
 
 
 def _exporting(parser: Parser) -> None:
@@ -142,14 +148,14 @@ def _crawling(parser: Parser) -> None:
 _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
     "tag": (
         "Add, label, fit and export in one step",
-        [_sources, _label_option, _partial, _fitting, _exporting, _scanning, _encoding],
+        [_sources, _label_option, _partial, _fitting, _exporting, _scanning, _encoding, _ray],
     ),
-    "add": ("Scan and embed what is new in the sources", [_optional_sources, _scanning, _encoding]),
+    "add": ("Scan and embed what is new in the sources", [_optional_sources, _scanning, _encoding, _ray]),
     "remove": ("Take sources out of the workspace", [_sources]),
     "label": ("Import verdicts from a label file", [_label_file, _partial]),
-    "fit": ("Score every image from the verdicts and names", [_fitting]),
+    "fit": ("Score every image from the verdicts and names", [_fitting, _ray]),
     "export": ("Write the tags as a table or as XMP sidecars", [_exporting, _rescanning]),
-    "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _scanning]),
+    "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _scanning, _ray]),
     "evaluate": ("Measure how good the tags are", [_evaluating, _partial, _json]),
     "status": ("Say what the workspace holds", [_json, _skipped]),
     "inspect": ("Show an image's pages and words, and the reasons for its scores", [_addresses, _json]),

@@ -12,7 +12,7 @@ from tagweave.features.encoder import EncoderSpec, resolve_encoder
 from tagweave.files import cache_folder
 from tagweave.progress import task
 from tagweave.sources.discovery import Piece, discover, source_identity
-from tagweave.sources.tables import SCHEMAS
+from tagweave.sources.tables import SKIPPED, Batch
 from tagweave.steps.cataloguing import FAILURE_SCHEMA, build_catalog
 from tagweave.steps.runners import Runner, open_runner
 from tagweave.steps.shards import Failure, ScanJob
@@ -93,10 +93,10 @@ def _scan(workspace: Workspace, found: Found, runner: Runner) -> dict[str, Sourc
     for (piece, min_size, _), error in zip(jobs, errors, strict=True):
         if error:
             failed[piece.key] = f"{piece.key}-failed"
-            row = {"address": piece.name, "reason": error.reason, "detail": error.detail}
-            tables = {"skipped": row, "counts": {"outcome": "skipped", "count": 1}}
-            batch = {name: pl.from_dicts([row], SCHEMAS[name]) for name, row in tables.items()}
-            write_scan(job(piece, min_size, failed[piece.key]).shard, [batch])
+            batch = Batch()
+            batch.rows["skipped"].append((piece.name, error.reason, error.detail))
+            batch.outcomes[SKIPPED] += 1
+            write_scan(job(piece, min_size, failed[piece.key]).shard, [batch.take()])
     return {
         identity: replace(source, pieces=[failed.get(piece.key, piece.key) for piece in pieces])
         for identity, (source, pieces) in found.items()

@@ -11,6 +11,7 @@ import polars as pl
 from tagweave.features.duplicates import duplicate_groups
 from tagweave.files import atomic
 from tagweave.sources.joining import join
+from tagweave.sources.tables import OTHER, SKIPPED, USED
 from tagweave.workspace.catalog import Catalog, table_file
 from tagweave.workspace.scans import read_scans
 from tagweave.workspace.store import Workspace
@@ -48,9 +49,9 @@ def _write_tables(folder: Path, scanned: dict[str, pl.LazyFrame], failures: pl.D
         table.sink_parquet(table_file(folder, name), compression_level=1)
 
     counts = dict(scanned["counts"].group_by("outcome").agg(pl.col("count").sum()).collect().rows())
-    records = {outcome: counts.get(outcome, 0) for outcome in ("used", "not a page or image", "skipped")}
+    records = {outcome: counts.get(outcome, 0) for outcome in (USED, OTHER, SKIPPED)}
     late = undecoded.height + unjoined.height
-    return records | {"used": records["used"] - late, "skipped": records["skipped"] + late}
+    return records | {USED: records[USED] - late, SKIPPED: records[SKIPPED] + late}
 
 
 def _add_pixel_columns(vectors: Vectors) -> None:
@@ -58,7 +59,7 @@ def _add_pixel_columns(vectors: Vectors) -> None:
     places = images.lazy().select("image_id", "sha256").join(vectors.shards.places(), "sha256", maintain_order="left")
     stored = places.drop("sha256").collect()
     signatures = vectors.gather(stored)
-    groups = duplicate_groups(signatures, vectors.matrix()) if images.height else []
+    groups = duplicate_groups(signatures, vectors.matrix()) if images.height else None
     images = images.with_columns(content_id=stored["content_id"], group=pl.Series(groups, dtype=pl.UInt32))
     with atomic(table_file(vectors.catalog_folder, "images")) as partial:
         images.write_parquet(partial, compression_level=1)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tagweave.errors import InputError
 from tagweave.learning.intervals import estimate
+from tagweave.steps.partitioned import sample_of
 from tagweave.steps.trials import Array, Trial, against_file, cross_validation
 from tagweave.steps.truth import read_truth
 from tagweave.steps.updating import current_fit
@@ -20,6 +21,11 @@ def evaluate(
     if report is not None and (report.is_dir() or report.suffix.lower() not in (".html", ".htm")):
         raise InputError(f"{report}: the report is one HTML file, so give a name that ends in .html.")
     fit, training = current_fit(workspace, rescan=False), read_truth(workspace)
+    if fit.is_in_parts and truth_file is None:
+        with sample_of(workspace, fit) as (sample, _):
+            return evaluate(sample, None, report)
+    if fit.is_in_parts and report is not None:
+        raise InputError("This graph is fitted in parts, so a report needs cross-validation: leave out --truth.")
     if truth_file is None:
         trial = cross_validation(workspace, training, fit)
     else:

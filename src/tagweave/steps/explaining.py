@@ -25,6 +25,8 @@ def reasons(
     workspace: Workspace, fit: Fit, image_ids: Sequence[int] | Array, labels: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
     """For each image, the reasons for each of `labels`, by default its 20 likeliest. Effects are in log odds."""
+    if fit.is_in_parts:
+        return [_probabilities_alone(fit, image) for image in image_ids]
     ids, annotation, signals = np.asarray(image_ids, np.intp), annotation_of(fit), Signals(workspace, fit.settings.use)
     names = signals.names(fit.arrays["directions"], fit.details["phrases"])
     parts = contributions(annotation, signals.evidence(annotation.reads_text, with_graph=False), names, ids)
@@ -62,6 +64,13 @@ def reasons(
         return list(np.argsort(-fit.probabilities[image], kind="stable")[:_MOST_LABELS])
 
     return [{fit.labels[label]: explain(row, label) for label in columns(image)} for row, image in enumerate(ids)]
+
+
+def _probabilities_alone(fit: Fit, image: int) -> dict[str, Any]:
+    """A fit in parts does not keep the solver's scores, which the reasons are read from."""
+    blank: dict[str, Any] = {"shares": {}, "effects": {}, "words": [], "pages": []}
+    row = fit.probabilities[image]
+    return {fit.labels[label]: {"probability": float(row[label]), **blank} for label in np.argsort(-row)[:_MOST_LABELS]}
 
 
 def _strongest(items: list[tuple[dict[str, Any], float]], count: int) -> list[dict[str, Any]]:

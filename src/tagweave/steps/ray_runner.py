@@ -32,7 +32,7 @@ class RayRunner:
             raise InputError("The Ray cluster has no node with a CPU to work on.")
         self._require_shared(workspace)
 
-    def _map(self, function: Callable[[Any], Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
+    def _map(self, function: Callable[..., Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
         """Yield (index, result) as tasks end. `function` may be a class, whose instances live in actors."""
         if not isinstance(function, type):
             function, options = _indexed(function), {"max_retries": _RETRIES} | options

@@ -6,6 +6,7 @@ import numpy as np
 
 from tagweave.errors import InputError
 from tagweave.progress import say
+from tagweave.steps.capacity import largest_graph
 from tagweave.steps.freshness import source_state
 from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import read_truth
@@ -13,7 +14,7 @@ from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
 
 
-def fit_and_store(workspace: Workspace, settings: FitSettings) -> Fit:
+def fit_and_store(workspace: Workspace, settings: FitSettings, ray: str | None = None) -> Fit:
     from tagweave.steps.fitting import fit
 
     with workspace.writing():
@@ -24,8 +25,15 @@ def fit_and_store(workspace: Workspace, settings: FitSettings) -> Fit:
         names = {spelling[label]: description for label, description in settings.names.items()} | names
         if not names and not truth.labels:
             raise InputError("There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`.")
-        # Never warm: the result must depend on the inputs alone, not on which fits came before.
-        fitted = fit(workspace, replace(settings, names=names), truth)
+        settings, catalog = replace(settings, names=names), workspace.catalog
+        labels, dimensions = len({*names, *truth.labels}), workspace.vectors.matrix().shape[1]
+        max_nodes = settings.max_nodes or largest_graph(labels, dimensions)
+        if catalog.image_count + catalog.page_count > max_nodes:
+            from tagweave.steps.partitioned import fit_in_parts
+
+            fitted = fit_in_parts(workspace, settings, truth, max_nodes, ray)
+        else:  # Never warm: the result must depend on the inputs alone, not on which fits came before.
+            fitted = fit(workspace, settings, truth)
         workspace.save_fit(fitted, truth.revision)
     return fitted
 

@@ -21,6 +21,7 @@ class FitSettings:
     names: dict[str, str] = field(default_factory=dict)  # Label to description.
     use: tuple[str, ...] = SIGNALS
     precision: float | None = None
+    max_nodes: int | None = None  # A larger graph is fitted in parts. None is what the machine's memory allows.
 
 
 @dataclass
@@ -32,6 +33,10 @@ class Fit:
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)  # What refits, reasons and saved models need.
     details: dict[str, Any] = field(default_factory=dict)  # The same, for JSON values.
     settings: FitSettings = field(default_factory=FitSettings)
+
+    @property
+    def is_in_parts(self) -> bool:
+        return "parts" in self.details
 
 
 @dataclass(frozen=True)

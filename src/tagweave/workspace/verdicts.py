@@ -127,6 +127,10 @@ class VerdictStore:
     def set_threshold(self, label: str, threshold: float | None) -> None:
         self._set("thresholds", label, threshold, refit=False)
 
+    def copy_to(self, other: "VerdictStore") -> None:
+        with self._connected() as source, other._connected() as target:
+            source.backup(target)
+
     def _set(self, table: str, label: str, value: str | float | None, refit: bool) -> None:
         with self._change(refit) as database:
             database.execute(f"DELETE FROM {table} WHERE label = ?", (label,))
