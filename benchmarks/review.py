@@ -121,7 +121,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             print(f"{'Milliseconds, median / 95th percentile':40}{'idle':>12}{'refitting':>14}")
             for name in busy:
                 cells = [np.percentile(phase.get(name, np.nan), [50, 95]) * 1000 for phase in (idle, busy)]
-                print(f"{name:40}", *(f"{median:5.0f} /{high:4.0f}  " for median, high in cells))
+                print(f"{name:40}", *(f"{median:5.0f} /{high:4.0f}  ".replace("nan", "  -") for median, high in cells))
             sent = send_at_once(user)
         truth = read_truth(workspace)
         lost = sum(truth.y[image, truth.labels.index(label)] != value for (image, label), value in sent.items())

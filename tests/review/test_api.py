@@ -266,3 +266,15 @@ def test_it_follows_the_command_line_and_labels_can_be_deleted(copy_workspace, t
         [new] = [image for image in api.get("images", limit=500)["images"] if image["address"].endswith("new.jpg")]
         response = api.client.get(f"/api/images/{new['sha256']}/thumbnail")
         assert (response.status_code, response.json()["detail"].split(":")[0]) == (422, "source changed")
+
+
+def test_a_graph_that_is_fitted_in_parts_is_refitted_in_parts(copy_workspace, red_picture):
+    project = Project(copy_workspace(), verbose=False)
+    project.fit("ember", max_nodes=100)
+    with opened(project.path) as api:
+        api.teach("ember")
+        assert Workspace(project.path).load_fit().is_in_parts
+        assert api.addresses("queue", label="ember", queue="top")[0] in RED
+        assert api.call("POST", "tag", files={"image": red_picture})["scores"][0]["label"] == "ember"
+        [image] = api.get("images", limit=1)["images"]
+        assert "in parts" in api.client.get(f"/api/images/{image['sha256']}/reasons?label=ember").json()["detail"]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.session import fit_version
 from tagweave.steps.truth import Truth, read_truth
-from tagweave.workspace.fits import FitSettings, read_fit, write_fit
+from tagweave.workspace.fits import Fit, FitSettings, read_fit, write_fit
 from tagweave.workspace.store import Workspace
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "bus
     fitter = _fitter(path, workspace.catalog.version, settings.use)
     fitter.settings = replace(settings, names=settings.names | workspace.verdicts.names())
     try:
-        fit = fitter.fit(truth, workspace.load_fit())
+        fit = _fit(workspace, fitter, truth)
     except InputError:
         if _has_a_lead(fitter, truth):
             raise
@@ -69,6 +69,8 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
     from tagweave.steps.explaining import reasons
 
     (image, label), loaded = question, _latest(path)
+    if loaded.fit.is_in_parts:
+        raise InputError("A graph that was fitted in parts keeps no reasons.")
     found: dict[str, Any] = reasons(loaded.workspace, loaded.fit, [image], [label])[0][label]
     return found
 
@@ -83,6 +85,18 @@ def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]
         raise embedded
     probabilities = predict_one(model, embedded, text)
     return list(zip(model.labels, probabilities.tolist(), model.thresholds.tolist(), strict=True))
+
+
+def _fit(workspace: Workspace, fitter: "Fitter", truth: Truth) -> Fit:
+    """Warm, unless the graph is too large for memory."""
+    from tagweave.steps.capacity import largest_graph
+    from tagweave.steps.partitioned import fit_in_parts
+
+    settings, catalog, previous = fitter.settings, workspace.catalog, workspace.load_fit()
+    labels, dimensions = len({*settings.names, *truth.labels}), workspace.vectors.matrix().shape[1]
+    if catalog.image_count + catalog.page_count > (most := settings.max_nodes or largest_graph(labels, dimensions)):
+        return fit_in_parts(workspace, settings, truth, most, None)
+    return fitter.fit(truth, None if previous and previous.is_in_parts else previous)
 
 
 def _has_a_lead(fitter: "Fitter", truth: Truth) -> bool:
@@ -104,9 +118,11 @@ class _Loaded:
 
     @cached_property
     def model(self) -> "Model":
+        from tagweave.steps.partitioned import sample_of
         from tagweave.steps.predicting import model_of
 
-        return model_of(self.workspace, self.fit)
+        with sample_of(self.workspace, self.fit) as learnt_on:
+            return model_of(*learnt_on)
 
 
 def _latest(path: Path) -> _Loaded:

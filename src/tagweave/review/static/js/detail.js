@@ -85,7 +85,8 @@ export async function openDetail(card) {
   );
   if (!dialog.open) dialog.showModal();
   (byId(focused) ?? close).focus({ preventScroll: true });
-  if (explained) why.replaceChildren(...reasons(await get(`images/${card.sha256}/reasons`, { label })));
+  if (!explained) return;
+  why.replaceChildren(...(await get(`images/${card.sha256}/reasons`, { label }).then(reasons, (error) => [error.message])));
 }
 
 export function startDetail() {
