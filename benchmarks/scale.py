@@ -1,6 +1,7 @@
 """Time and memory of add, label, fit and export on a synthetic crawl and on a tenth of it, with a tiny encoder."""
 
 import argparse
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,9 @@ def mean_average_precision(tags: Path, truth: Path) -> float:
 
 def measure(folder: Path, pages: int, encoder: Path) -> dict[str, tuple[float, float]]:
     """Each command's seconds and peak GiB."""
-    write_crawl(folder, pages)
+    if not (folder / "test.csv").exists():
+        write_crawl(folder, pages)
+    shutil.rmtree(folder / "tagweave-workspace", ignore_errors=True)
     commands = {
         "add": ["archives", "--encoder", encoder, "--min-size", IMAGE_SIDE],
         "label": ["train.csv"],
@@ -31,11 +34,19 @@ def measure(folder: Path, pages: int, encoder: Path) -> dict[str, tuple[float, f
     return {name: run([*TAGWEAVE, name, *options, "--quiet"], cwd=folder) for name, options in commands.items()}
 
 
+def compare_parts(folder: Path, nodes: int) -> None:
+    """What fitting in parts costs, with room for a quarter of the graph."""
+    seconds, peak = run([*TAGWEAVE, "fit", "--max-nodes", nodes // 4, "--quiet"], cwd=folder)
+    run([*TAGWEAVE, "export", "-o", "parts.parquet", "--quiet"], cwd=folder)
+    accuracy = mean_average_precision(folder / "parts.parquet", folder / "test.csv")
+    print(f"The smaller crawl, fitted in parts of a quarter: {seconds:.1f} s, {peak:.2f} GiB; mAP {accuracy:.3f}")
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=1_000_000, help="each shows two images")
     parser.add_argument("--quick", action="store_true", help="20,000 pages")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the crawls and workspaces in this new folder")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the crawls here, and use them again")
     options = parser.parse_args(argv)
     pages = 20_000 if options.quick else options.pages
     with tempfile.TemporaryDirectory() as scratch:
@@ -49,6 +60,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             steps = "; ".join(f"{name} {seconds:.1f} s, {peak:.2f} GiB" for name, (seconds, peak) in results.items())
             accuracy = mean_average_precision(folder / "tags.parquet", folder / "test.csv")
             print(f"{size:,} pages: {steps}; mAP {accuracy:.3f}", flush=True)
+        compare_parts(root / str(pages // 10), 3 * pages // 10)
     print(f"Ten times the crawl takes {totals[1] / totals[0]:.1f} times as long")
 
 

@@ -89,13 +89,12 @@ def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]
 
 def _fit(workspace: Workspace, fitter: "Fitter", truth: Truth) -> Fit:
     """Warm, unless the graph is too large for memory."""
-    from tagweave.steps.capacity import largest_graph
+    from tagweave.steps.capacity import part_size
     from tagweave.steps.partitioned import fit_in_parts
 
-    settings, catalog, previous = fitter.settings, workspace.catalog, workspace.load_fit()
-    labels, dimensions = len({*settings.names, *truth.labels}), workspace.vectors.matrix().shape[1]
-    if catalog.image_count + catalog.page_count > (most := settings.max_nodes or largest_graph(labels, dimensions)):
-        return fit_in_parts(workspace, settings, truth, most, None)
+    if max_nodes := part_size(workspace, fitter.settings, truth):
+        return fit_in_parts(workspace, fitter.settings, truth, max_nodes, None)
+    previous = workspace.load_fit()
     return fitter.fit(truth, None if previous and previous.is_in_parts else previous)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tagweave.errors import InputError
 from tagweave.progress import say
-from tagweave.steps.capacity import largest_graph
+from tagweave.steps.capacity import part_size
 from tagweave.steps.freshness import source_state
 from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import read_truth
@@ -25,10 +25,8 @@ def fit_and_store(workspace: Workspace, settings: FitSettings, ray: str | None =
         names = {spelling[label]: description for label, description in settings.names.items()} | names
         if not names and not truth.labels:
             raise InputError("There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`.")
-        settings, catalog = replace(settings, names=names), workspace.catalog
-        labels, dimensions = len({*names, *truth.labels}), workspace.vectors.matrix().shape[1]
-        max_nodes = settings.max_nodes or largest_graph(labels, dimensions)
-        if catalog.image_count + catalog.page_count > max_nodes:
+        settings = replace(settings, names=names)
+        if max_nodes := part_size(workspace, settings, truth):
             from tagweave.steps.partitioned import fit_in_parts
 
             fitted = fit_in_parts(workspace, settings, truth, max_nodes, ray)
