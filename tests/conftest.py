@@ -13,7 +13,7 @@ def example_site():
     return Path(__file__).parents[1] / "examples" / "site"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which the crawler's tests need.
 def browser():
     from playwright.sync_api import sync_playwright
 
