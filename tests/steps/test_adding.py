@@ -108,3 +108,13 @@ def test_a_workspace_can_be_moved(project):
     moved = Project("moved")
     moved.label("train.csv")
     assert moved.fit().probabilities.shape == (24, 2)
+
+
+def test_status_does_not_show_a_password_in_a_source(project):
+    import fsspec
+
+    fsspec.filesystem("memory").pipe("/jo:secret@store/a.jpg", picture(1))
+    project.add("memory://jo:secret@store/a.jpg")
+    assert project.status()["sources"][-1] == {"source": "memory://store/a.jpg", "state": "current"}
+    project.remove("memory://store/a.jpg")
+    assert project.status()["images"] == 24

@@ -58,7 +58,7 @@ def choose_encoder(manifest: Manifest, name: str | None, full_precision: bool) -
 
 def add_sources(workspace: Workspace, found: Found, spec: EncoderSpec, ray: str | None = None) -> None:
     with workspace.writing(), open_runner(ray, workspace.path) as runner:
-        workspace.commit(replace(workspace.manifest, unfinished=[source.argument for source, _ in found.values()]))
+        workspace.commit(replace(workspace.manifest, unfinished=[source.name for source, _ in found.values()]))
         sources = workspace.manifest.sources | _scan(workspace, found, runner)
         failures = _embed(workspace, _scans(workspace, sources), spec, runner)
         _commit(workspace, sources, spec, failures)
@@ -69,10 +69,10 @@ def remove_sources(workspace: Workspace, arguments: Sequence[str]) -> None:
     with workspace.writing():
         sources = dict(workspace.manifest.sources)
         for argument in dict.fromkeys(arguments):
-            as_typed = [identity for identity, source in sources.items() if source.argument == argument]
+            as_typed = [identity for identity, source in sources.items() if argument in (source.argument, source.name)]
             identity = source_identity(argument)
             if identity not in sources and len(as_typed) != 1:
-                known = ", ".join(source.argument for source in sources.values()) or "none"
+                known = ", ".join(source.name for source in sources.values()) or "none"
                 raise InputError(f"{argument} is not a source of this workspace. Its sources: {known}.")
             del sources[identity if identity in sources else as_typed[0]]
         _commit(workspace, sources, EncoderSpec.from_json(workspace.encoder), _earlier_failures(workspace))

@@ -14,7 +14,7 @@ _COUNTS = "pages", "links", "images", "addresses", "folders", "near_duplicates",
 def read_status(workspace: Workspace) -> dict[str, Any]:
     manifest, header = workspace.manifest, workspace.fit_header()
     counts = {name: manifest.summary.get(name, 0) for name in _COUNTS}
-    sources = [{"source": source.argument, "state": source_state(source)} for source in manifest.sources.values()]
+    sources = [{"source": source.name, "state": source_state(source)} for source in manifest.sources.values()]
     is_stale = workspace.stale_reason() or any(source["state"] != "current" for source in sources)
     return counts | {
         "embedded": counts["images"],  # An image enters the catalog together with its vector.

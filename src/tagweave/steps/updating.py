@@ -63,7 +63,7 @@ def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> F
 def warn_of_changed_sources(workspace: Workspace) -> None:
     for source in workspace.manifest.sources.values():
         if (state := source_state(source)) != "current":
-            say(f"The source {source.argument} is {state}. The results describe it as it was when last added.")
+            say(f"The source {source.name} is {state}. The results describe it as it was when last added.")
     _warn_of_unfinished_add(workspace)
 
 
@@ -75,13 +75,13 @@ def _warn_of_unfinished_add(workspace: Workspace) -> None:
 def _rescan_changed_sources(workspace: Workspace) -> None:
     sources = workspace.manifest.sources
     states = {identity: source_state(source) for identity, source in sources.items()}
-    if missing := [sources[identity].argument for identity, state in states.items() if state == "missing"]:
+    if missing := [sources[identity].name for identity, state in states.items() if state == "missing"]:
         raise InputError(
             f"The source {missing[0]} is missing, so the fit may be stale. Bring it back, take it out with "
             "`tagweave remove`, or give --no-rescan to export it as it was."
         )
     _warn_of_unfinished_add(workspace)
-    if changed := [sources[identity].argument for identity, state in states.items() if state == "changed"]:
+    if changed := [sources[identity].name for identity, state in states.items() if state == "changed"]:
         from tagweave.steps.adding import add_sources, choose_encoder, find_sources
 
         say(f"Reading {', '.join(changed)} again, because it has changed.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from tagweave.errors import InputError
 from tagweave.files import atomic
+from tagweave.sources.storage import without_secrets
 
 MANIFEST_NAME = "tagweave-workspace.json"
 FORMAT = 1
@@ -20,6 +21,11 @@ class Source:
     base: str  # The folder that a relative argument starts from.
     min_size: int
     pieces: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return without_secrets(self.argument)
 
     @property
     def scans(self) -> list[str]:
