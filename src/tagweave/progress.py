@@ -27,6 +27,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
+def abridged(lines: list[str], most: int) -> list[str]:
+    """The first `most` lines, and one that counts the rest."""
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most:,} more"]
+
+
 def say(message: str) -> None:
     if _shown.get():
         print(printable(message), file=sys.stderr, flush=True)

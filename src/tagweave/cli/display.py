@@ -4,6 +4,7 @@ import textwrap
 from itertools import islice
 from typing import Any
 
+from tagweave.progress import abridged
 from tagweave.steps.status import describe_counts
 
 _LABELS_SHOWN = 5
@@ -57,7 +58,7 @@ def _reason(label: str, why: dict[str, Any]) -> str:
 
 
 def _first(lines: list[str], most: int) -> str:
-    return "\n".join(lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most))
+    return "\n".join(abridged(lines, most))
 
 
 def _fields(rows: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.progress import say
+from tagweave.progress import abridged, say
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts import Verdict
@@ -84,5 +84,4 @@ def _match(catalog: Catalog, kind: str, names: pl.Series) -> pl.DataFrame:
 
 
 def _listed(lines: list[str], most: int) -> str:
-    rest = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
-    return "".join(f"\n  {line}" for line in [*lines[:most], *rest])
+    return "".join(f"\n  {line}" for line in abridged(lines, most))
