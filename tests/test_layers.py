@@ -3,7 +3,7 @@ from pathlib import Path
 
 import tagweave
 
-STAGES = ["sources", "workspace", "features", "learning", "outputs", "steps", "project", "review", "cli"]
+STAGES = ["labels", "sources", "workspace", "features", "learning", "outputs", "steps", "project", "review", "cli"]
 
 
 def test_imports_run_one_way():

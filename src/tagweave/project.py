@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from tagweave import progress
 from tagweave.errors import InputError
+from tagweave.steps.opening import open_workspace
 from tagweave.steps.settings import Names, checked_settings
 from tagweave.steps.status import describe_counts, describe_skipped, read_status
 from tagweave.workspace.fits import SIGNALS, Fit
@@ -263,7 +264,7 @@ class Project:
         return (self.path / MANIFEST_NAME).exists()
 
     def _open(self, create: bool = False) -> Workspace:
-        return Workspace(self.path, create=create, vector_folder=self._vector_folder)
+        return open_workspace(self.path, create=create, vector_folder=self._vector_folder)
 
 
 def _flat(sources: Sequence[Sources]) -> list[str]:

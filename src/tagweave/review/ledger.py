@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
+from tagweave.labels.identity import known_spelling
 from tagweave.review import schemas
 from tagweave.review.collection import Collection, UnknownError
-from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import read_truth
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts import Verdict

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
+from tagweave.labels.identity import known_spelling
 from tagweave.review import schemas
 from tagweave.review.audits import Audits
 from tagweave.review.collection import Collection, UnknownError
 from tagweave.review.ledger import Answers, Ledger
 from tagweave.review.search import Search
-from tagweave.steps.labelling import known_spelling
+from tagweave.steps.opening import open_workspace
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 
@@ -49,7 +50,7 @@ class Session:
     """Serves one catalog. When the sources change, a new session takes over."""
 
     def __init__(self, path: Path) -> None:
-        self.workspace = Workspace(path)
+        self.workspace = open_workspace(path)
         self.collection = Collection(self.workspace)
         self.ledger = Ledger(self.workspace, self.collection)
         self.audits = Audits(self.workspace.path / "audits", self.collection)

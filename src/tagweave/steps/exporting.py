@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
+from tagweave.labels.identity import known_spelling
 from tagweave.outputs.tables import output_format, write_table
 from tagweave.progress import say, task
-from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import read_truth
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit

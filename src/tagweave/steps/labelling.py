@@ -1,12 +1,12 @@
 """Importing a label file: match its rows to the catalog, and store them as verdicts."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from tagweave.errors import InputError
+from tagweave.labels.identity import known_spelling
 from tagweave.progress import abridged, say
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.store import Workspace
@@ -57,12 +57,6 @@ def match_label_file(workspace: Workspace, path: Path, partial: bool) -> LabelIm
     if unmatched:
         say(f"Left out {len(unmatched):,}:{_listed(unmatched, _UNMATCHED_ROWS_SHOWN)}")
     return LabelImport(file.reading, list(spelling.values()), listed.height, unmatched, verdicts)
-
-
-def known_spelling(labels: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """Map each label to the known one that differs from it only in letter case, or else to itself."""
-    by_folded = {label.casefold(): label for label in known}
-    return {label: by_folded.get(label.casefold(), label) for label in labels}
 
 
 def _match(catalog: Catalog, kind: str, names: pl.Series) -> pl.DataFrame:

@@ -24,5 +24,5 @@ def checked_settings(
         raise InputError(f"--precision is a share above 0 and below 1, such as 0.95, not {precision:g}.")
     if max_nodes is not None and max_nodes < _LEAST_NODES:
         raise InputError(f"--max-nodes must be {_LEAST_NODES} or more, not {max_nodes}.")
-    described = dict(names) if isinstance(names, Mapping) else read_names(names) if names else {}
+    described = read_names(names) if names else {}
     return FitSettings(described, tuple(signal for signal in SIGNALS if signal in signals), precision, max_nodes)

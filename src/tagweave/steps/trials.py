@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 
 from tagweave.errors import InputError
 from tagweave.features.graph import duplicate_sets
+from tagweave.labels.identity import known_spelling
 from tagweave.learning.folds import assign_folds, page_groups
 from tagweave.progress import shown, task
 from tagweave.steps.fitting import Fitter, few
-from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import Truth, truth_from_file
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit, FitSettings

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tagweave.errors import InputError
+from tagweave.labels.identity import known_spelling
 from tagweave.progress import say
 from tagweave.steps.capacity import part_size
 from tagweave.steps.freshness import source_state
-from tagweave.steps.labelling import known_spelling
 from tagweave.steps.truth import read_truth
 from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace

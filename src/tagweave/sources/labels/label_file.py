@@ -1,5 +1,6 @@
 """What every reader of labels returns."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -7,12 +8,12 @@ from typing import Literal
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.sources.labels.text import MAX_LABELS, label_key, storable, tidy_label
+from tagweave.labels.identity import checked_label, label_key, tidy_label
+from tagweave.sources.labels.text import MAX_LABELS, storable
 
 Subject = Literal["image", "page", "host"]
 Row = tuple[str, str | None, bool | None, int]
 
-MAX_LABEL_LENGTH = 200
 _SCHEMA = pl.Schema({"name": pl.String, "label": pl.String, "value": pl.Boolean, "row": pl.Int64})
 
 
@@ -38,24 +39,15 @@ def assemble(
     counts = spellings.to_frame().drop_nulls().group_by("label", maintain_order=True).len()
     if counts.height > MAX_LABELS:
         raise InputError(f"it has {counts.height:,} different labels; the limit is {MAX_LABELS:,}")
-    counts = counts.with_columns(tidy=tidy_label(pl.col("label"))).drop_nulls("tidy")
-    variants: dict[str, dict[str, int]] = {}
-    for _, count, tidy in counts.iter_rows():
-        check_label(tidy)
-        uses = variants.setdefault(label_key(tidy), {})
-        uses[tidy] = uses.get(tidy, 0) + count
-    chosen = {folded: max(uses, key=uses.__getitem__) for folded, uses in variants.items()}
-    respelled = {label: chosen[label_key(tidy)] for label, _, tidy in counts.iter_rows()}
+    tidied = {label: checked_label(label) for label in counts["label"] if tidy_label(label)}
+    variants: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in counts.filter(pl.col("label").is_in(list(tidied))).iter_rows():
+        variants[label_key(label)][tidied[label]] += count
+    chosen = {key: max(uses, key=uses.__getitem__) for key, uses in variants.items()}
+    respelled = {label: chosen[label_key(label)] for label in tidied}
     label = pl.col("label").cast(pl.String).replace_strict(respelled, default=None, return_dtype=pl.String)
     verdicts = verdicts.with_columns(label).select(_SCHEMA.names()).cast(_SCHEMA)
     return LabelFile(subject, list(chosen.values()), verdicts, complete, reading)
-
-
-def check_label(label: str) -> None:
-    if len(label) > MAX_LABEL_LENGTH:
-        raise InputError(f"the label {label[:40]!r}... is longer than {MAX_LABEL_LENGTH} characters")
-    if "|" in label:
-        raise InputError(f"the label {label!r} holds '|', which separates labels")
 
 
 def other_labels(partial: bool) -> str:

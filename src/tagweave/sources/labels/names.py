@@ -2,29 +2,30 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import polars as pl
-
 from tagweave.errors import InputError
+from tagweave.labels.identity import checked_label, label_key, tidy_label
 from tagweave.sources.labels import text
-from tagweave.sources.labels.label_file import check_label
 
 MAX_BYTES = 16 * 2**20
 _ITEM = re.compile(r"""(?:"[^"]*+"|[^,，\n])++""")
+_QUOTED = re.compile(r'^["“](.*)["”]$')
 _FILE_NAME = re.compile(r"[^,=]*\.(?:txt|csv|tsv|names|lst|list)", re.IGNORECASE)
 
 
-def read_names(value: str | Path | Sequence[str]) -> dict[str, str]:
+def read_names(value: str | Path | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
     """Each label with its description, which is the label itself where none is given."""
+    if isinstance(value, Mapping):
+        return _described([(label, description or "") for label, description in value.items()])
     if isinstance(value, Path) or (isinstance(value, str) and _is_file_name(value)):
         try:
             lines = text.decoded(text.read_bytes(Path(value).expanduser(), MAX_BYTES)).splitlines()
-            return _described([line for line in lines if not line.lstrip().startswith("# ")])
+            return _described(_pairs(line for line in lines if not line.lstrip().startswith("# ")))
         except (InputError, OSError) as error:
             raise InputError(f"{value}: {getattr(error, 'strerror', None) or error}") from None
-    return _described(_split(value) if isinstance(value, str) else value)
+    return _described(_pairs(_split(value) if isinstance(value, str) else value))
 
 
 def _is_file_name(value: str) -> bool:
@@ -51,22 +52,22 @@ def _split(value: str) -> list[str]:
     return items
 
 
-def _described(items: Sequence[str]) -> dict[str, str]:
-    if len(items) > text.MAX_LABELS:
-        raise InputError(f"there are {len(items):,} names; the limit is {text.MAX_LABELS:,}")
-    pairs = [text.storable(item).partition("=")[::2] for item in items]
-    table = pl.DataFrame(pairs, schema={"label": pl.String, "description": pl.String}, orient="row")
-    unquoted = text.trimmed(pl.all()).str.replace(r'^["“](.*)["”]$', "$1")
+def _described(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    if len(pairs) > text.MAX_LABELS:
+        raise InputError(f"there are {len(pairs):,} names; the limit is {text.MAX_LABELS:,}")
     described: dict[str, str] = {}
     spelling: dict[str, str] = {}
-    for label, description in table.select(text.tidy_label(unquoted).name.keep()).iter_rows():
-        if label is None:
-            if description:
-                raise InputError(f"the description {description[:60]!r} has no label before its '='")
-            continue
-        check_label(label)
-        label = spelling.setdefault(text.label_key(label), label)
-        described[label] = description or described.get(label, label)
+    for pair in pairs:
+        label, description = (tidy_label(_QUOTED.sub(r"\1", tidy_label(part))) for part in pair)
+        if label:
+            label = spelling.setdefault(label_key(label), checked_label(label))
+            described[label] = description or described.get(label, label)
+        elif description:
+            raise InputError(f"the description {description[:60]!r} has no label before its '='")
     if not described:
         raise InputError("no label names were given")
     return described
+
+
+def _pairs(items: Iterable[str]) -> list[tuple[str, str]]:
+    return [item.partition("=")[::2] for item in items]

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 import webencodings
 
 from tagweave.errors import InputError
+from tagweave.labels.identity import SPACES
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 5_000_000
@@ -81,14 +81,5 @@ def storable(text: str) -> str:
 
 def trimmed(text: pl.Expr) -> pl.Expr:
     """Without surrounding spaces, the invisible ones of copied text too. Null where nothing is left."""
-    text = text.str.strip_chars(" \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u202a\u202c\ufeff")
+    text = text.str.strip_chars(SPACES)
     return pl.when(text != "").then(text)
-
-
-def tidy_label(label: pl.Expr) -> pl.Expr:
-    return trimmed(label.str.replace_all(r"[\s\p{Cc}]+", " ")).str.normalize("NFC")
-
-
-def label_key(label: str) -> str:
-    """Equal for spellings of one label: `Cat`, `cat.` and `ｃａｔ`."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
