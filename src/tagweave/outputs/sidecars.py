@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,11 +47,18 @@ class _Image:
     place: Path  # Where the image is, or would be, under the output folder.
 
 
-def write_sidecars(rows: pl.DataFrame, labels: list[str], folder: Path, short_names: bool = False) -> SidecarSummary:
+def write_sidecars(
+    rows: pl.DataFrame,
+    labels: list[str],
+    folder: Path,
+    short_names: bool = False,
+    former: Mapping[str, str | None] = {},
+) -> SidecarSummary:
     """Write `a.jpg.xmp` for each row (address, path, tags), or with `short_names` the `a.xmp` that Lightroom reads.
 
     A sidecar lies beside its photo if that is under `folder`, and otherwise at the image's address below `folder`.
-    Tags written earlier for any of `labels` are replaced. All else in an existing sidecar is kept.
+    Tags written earlier for any of `labels`, or under a `former` name, are replaced.
+    All else in an existing sidecar is kept.
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: XMP sidecars need a folder, and this is a file")
@@ -64,7 +71,7 @@ def write_sidecars(rows: pl.DataFrame, labels: list[str], folder: Path, short_na
         for image in images:
             for sidecar in _sidecars(image.place, image.place in owners, short_names):
                 try:
-                    _write(image, sidecar, labels, folder, summary)
+                    _write(image, sidecar, [*labels, *former], folder, summary)
                 except (ItemError, PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
                     summary.failed.append(f"{sidecar}: {getattr(error, 'strerror', None) or error}")
             advance(1)
