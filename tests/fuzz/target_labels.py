@@ -10,10 +10,12 @@ import polars as pl
 import xlsxwriter
 
 from tagweave.errors import InputError, ItemError
+from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags
 from tagweave.sources.labels import read_labels
 from tagweave.sources.labels.matching import match_images, match_pages
 from tagweave.sources.labels.names import read_names
-from tagweave.sources.xmp import Packet
+from tagweave.sources.xmp.keywords import Keywords, keyed
+from tagweave.sources.xmp.packet import Packet
 
 WORDS = [b"image", b"labels", b"value", b"page", b"host", b"-1", b"yes", b"|", b'"', b"\t", b".jpg", b"null", b"Total"]
 _KINDS = ["csv", "json", "xml", "xmp", "xlsx", "parquet", "names", "match"]
@@ -28,7 +30,7 @@ def seeds():
     with xlsxwriter.Workbook(workbook := io.BytesIO(), {"in_memory": True}) as book:
         table.write_excel(book)
     packet = Packet()
-    packet.set_tags(["cat", "dog"], [])
+    set_tags(packet, Tags(keyed(["cat", "dog"])), Labels([]))
     coco = {
         "images": [{"id": 1, "file_name": "a"}],
         "categories": [{"id": 2, "name": "cat"}],
@@ -76,8 +78,8 @@ def _check_merge(content):
         packet = Packet(content)
     except ItemError:
         return
-    before = {keyword.casefold() for keyword in packet.user_keywords()}
-    packet.set_tags(["owl"], ["owl", "dog"])
-    after = {keyword.casefold() for keyword in Packet(packet.to_bytes()).user_keywords()}
+    before = set(Keywords(packet).users)
+    set_tags(packet, Tags(keyed(["owl"])), Labels(["owl", "dog"]))
+    after = set(Keywords(Packet(packet.to_bytes())).users)
     assert after >= before
     assert "owl" in before or "owl" not in after

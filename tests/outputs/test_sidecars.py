@@ -1,64 +1,15 @@
-import json
-import os
+import errno
 import shutil
-import subprocess
+from pathlib import Path
 
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from sidecar_tools import EDITED, LABELS, exiftool, export, fields, files, packet, said
 
-from tagweave.errors import InputError
-from tagweave.outputs.sidecars import write_sidecars
+from tagweave.errors import InputError, TagweaveError
 from tagweave.sources.labels import read_labels
-from tagweave.sources.xmp import Packet
-
-LABELS = ["dog", "cat", "AC/DC", "R&D <猫>"]
-EDITED = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
-<x:xmpmeta xmlns:x="adobe:ns:meta/"><!-- a remark -->
- <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-  <rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmlns:dc="http://purl.org/dc/elements/1.1/"
-    xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/"
-    xmlns:own="http://example.org/own/" xmp:Rating="4" crs:Exposure2012="+0.35">
-   <dc:title><rdf:Alt><rdf:li xml:lang="x-default">Tea &amp; cake</rdf:li>
-    <rdf:li xml:lang="de">Süß</rdf:li></rdf:Alt></dc:title>
-   <dc:subject><rdf:Bag><rdf:li>Cat</rdf:li><rdf:li>Paris</rdf:li></rdf:Bag></dc:subject>
-   <lr:hierarchicalSubject><rdf:Bag><rdf:li>Places|Paris</rdf:li></rdf:Bag></lr:hierarchicalSubject>
-   <own:Thing rdf:parseType="Resource"><own:Part>1</own:Part></own:Thing>
-  </rdf:Description>
- </rdf:RDF>
-</x:xmpmeta>
-<?xpacket end="w"?>"""
-
-
-def exiftool(*arguments):
-    if not shutil.which("exiftool"):
-        assert not os.environ.get("CI"), "CI must install exiftool"
-        pytest.skip("needs exiftool")
-    return subprocess.run(["exiftool", *map(str, arguments)], capture_output=True, check=True).stdout
-
-
-def fields(path):
-    return json.loads(exiftool("-json", "-struct", "-XMP:all", "-Warning", path))[0]
-
-
-def export(folder, *rows, labels=LABELS, **options):
-    rows = [(str(row[0]), str(row[1]) if row[1] else None, row[2]) for row in rows]
-    schema = {"address": pl.String, "path": pl.String, "tags": pl.List(pl.String)}
-    return write_sidecars(pl.DataFrame(rows, schema=schema, orient="row"), labels, folder, **options)
-
-
-def files(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-
-
-@pytest.fixture
-def photo(tmp_path):
-    path = tmp_path / "photos" / "a.jpg"
-    path.parent.mkdir()
-    Image.new("RGB", (8, 8)).save(path)
-    return path
 
 
 def test_exiftool_reads_a_new_sidecar_beside_the_untouched_photo(photo):
@@ -81,6 +32,8 @@ def test_a_merge_keeps_every_field_and_a_second_replaces_only_our_tags(photo):
         "HierarchicalSubject": ["Places|Paris", "dog"],
         "TagsList": ["Places/Paris", "Cat", "dog"],
         "Written": ["dog"],
+        "Format": 2,
+        "Seen": ["Paris|dc:subject digiKam:TagsList lr:hierarchicalSubject", "Cat|dc:subject digiKam:TagsList"],
     }
     assert "<!-- a remark -->" in sidecar.read_text(encoding="utf-8")
     export(photo.parent, ("a.jpg", photo, ["AC/DC"]))
@@ -92,7 +45,7 @@ def test_tags_of_other_labels_stay_and_a_repeat_writes_nothing(photo):
     export(photo.parent, ("a.jpg", photo, ["beach"]), labels=["beach"])
     summary = export(photo.parent, ("a.jpg", photo, ["dog"]))
     assert (summary.merged, summary.unchanged) == (0, 1)
-    assert Packet.from_sidecar(photo.with_name("a.jpg.xmp")).written_tags == ["dog", "beach"]
+    assert fields(photo.with_name("a.jpg.xmp"))["Written"] == ["dog", "beach"]
 
 
 def test_our_tags_never_come_back_even_after_another_program_saves(photo):
@@ -102,14 +55,14 @@ def test_our_tags_never_come_back_even_after_another_program_saves(photo):
         read_labels(photo.parent)
     exiftool("-overwrite_original", "-Subject+=holiday", photo.with_name("a.jpg.xmp"))
     exiftool("-overwrite_original", "-XMP:Subject=dog", other)
-    said = read_labels(photo.parent).verdicts.select("name", "label", "value").rows()
-    assert said == [(str(photo), "dog", None), (str(photo), "holiday", True), (str(other), "dog", True)]
+    rows = read_labels(photo.parent).verdicts.select("name", "label", "value").rows()
+    assert rows == [(str(photo), "dog", None), (str(photo), "holiday", True), (str(other), "dog", True)]
 
 
 def test_a_new_sidecar_does_not_hide_the_keywords_inside_the_photo(photo):
     Image.new("RGB", (8, 8)).save(photo, xmp=EDITED.encode())
     export(photo.parent, ("a.jpg", photo, ["dog"]))
-    assert Packet.from_sidecar(photo.with_name("a.jpg.xmp")).user_keywords() == ["Paris", "Cat"]
+    assert read_labels(photo.with_name("a.jpg.xmp")).labels == ["Paris", "Cat"]
 
 
 @pytest.mark.parametrize("options", [[], ["-CodedCharacterSet=UTF8"]])
@@ -141,15 +94,56 @@ def test_short_names_unless_two_photos_would_share_one(photo):
 
 def test_a_damaged_sidecar_is_left_alone(photo):
     photo.with_name("a.jpg.xmp").write_text("<x:xmpmeta cut")
-    summary = export(photo.parent, ("a.jpg", photo, ["dog"]), ("https://a.org/b.jpg", None, ["dog"]))
-    assert (summary.created, len(summary.failed)) == (1, 1)
+    for created in 1, 0:
+        summary = export(photo.parent, ("a.jpg", photo, ["dog"]), ("https://a.org/b.jpg", None, ["dog"]))
+        assert (summary.created, len(summary.failed)) == (created, 1)
+    with pytest.raises(TagweaveError, match=r"(?s)No sidecar could be written.*damaged XMP"):
+        export(photo.parent, ("a.jpg", photo, ["dog"]), ("https://a.org/c.jpg", None, []))
     assert photo.with_name("a.jpg.xmp").read_text() == "<x:xmpmeta cut"
+
+
+def test_an_export_that_can_write_nothing_fails_after_trying_every_file(photo, monkeypatch):
+    def read_only(path, data):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    with pytest.raises(TagweaveError, match="Cannot write sidecars to"):
+        export(photo / "out", ("a.jpg", photo, ["dog"]))
+    rows = [(name, photo.with_name(name), ["dog"]) for name in ("a.jpg", "b.jpg", "c.jpg")]
+    export(photo.parent, rows[0])
+    monkeypatch.setattr(Path, "write_bytes", read_only)
+    assert export(photo.parent, rows[0]).unchanged == 1
+    with pytest.raises(TagweaveError, match=r"(?s)b.jpg.xmp: Read-only.*c.jpg.xmp: Read-only"):
+        export(photo.parent, *rows)
+
+
+@pytest.mark.parametrize("short_names", [False, True])
+@pytest.mark.parametrize("sibling", ["a.CR3", "A.raf", "a.MOV", "a.xcf", "a"])
+def test_a_short_name_is_not_taken_from_a_file_that_tagweave_cannot_read(photo, tmp_path, sibling, short_names):
+    photo.with_name(sibling).write_bytes(b"no picture")
+    photo.with_suffix(".xmp").write_text(theirs := packet(["holiday"]))
+    for folder in tmp_path / "out", photo.parent:
+        export(folder, ("a.jpg", photo, ["dog"]), short_names=short_names)
+        assert "holiday" not in (folder / "a.jpg.xmp").read_text()
+    assert photo.with_suffix(".xmp").read_text() == theirs
+
+
+def test_a_short_name_is_read_for_its_owner_alone(photo):
+    photo.with_suffix(".CR3").write_bytes(b"no picture")
+    for name in "b.jpg", "b.txt", "c.heic", "c.mov", "d.jpg", "e.jpg", "e.mov":
+        shutil.copy(photo, photo.with_name(name))
+    for stem, declared in {"a": "", "b": "", "c": "", "d": "NEF", "e": "JPG"}.items():
+        more = f"<photoshop:SidecarForExtension>{declared}</photoshop:SidecarForExtension>"
+        photo.with_name(f"{stem}.xmp").write_text(packet(["holiday"], more=more))
+    assert [name for name, _ in said(photo.parent)] == ["a.CR3", "b.jpg", "e.jpg"]
+    assert "c.xmp (it could be for any of several files)" in read_labels(photo.parent).reading
+    assert said(photo.with_suffix(".xmp")) == {("a.CR3", "holiday"): True}
 
 
 def test_a_link_does_not_lead_out_of_the_folder(photo, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "a.org").symlink_to(photo.parent)
-    assert export(tmp_path / "out", ("https://a.org/b.jpg", None, ["dog"])).failed
+    with pytest.raises(TagweaveError, match="a symbolic link leads"):
+        export(tmp_path / "out", ("https://a.org/b.jpg", None, ["dog"]))
     assert files(photo.parent) == ["a.jpg"]
 
 

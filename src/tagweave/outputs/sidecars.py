@@ -1,26 +1,27 @@
 """Tags as XMP sidecars, merged into those that exist. The images themselves are never written to."""
 
-import hashlib
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from tagweave.errors import InputError, ItemError
+from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.files import atomic
-from tagweave.progress import task
-from tagweave.sources.xmp import Packet
+from tagweave.outputs.places import Placed, placed
+from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags, tag_key
+from tagweave.progress import abridged, task
+from tagweave.sources.xmp import keywords as xmp
+from tagweave.sources.xmp.embedded import embedded_packet
+from tagweave.sources.xmp.owners import Siblings
+from tagweave.sources.xmp.packet import Packet, xml_text
 
-_MAX_PART_BYTES = 120
-_MAX_PARTS = 12
 _LISTED_FAILURES = 20
-_RAW_SUFFIXES = {".arw", ".cr2", ".dng", ".nef", ".nrw", ".pef", ".srw"}
-_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"\\|?*]|^\.|[. ]$')
-_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)\s*(?:\.|$)", re.IGNORECASE)
+_TAG_FIELDS = {*xmp.KEYWORD_FIELDS, *xmp.OWN_FIELDS}
 
 
 @dataclass
@@ -35,16 +36,8 @@ class SidecarSummary:
             f"XMP sidecars: {self.created:,} new, {self.merged:,} updated, {self.unchanged:,} with nothing to change."
         ]
         if self.failed:
-            lines += [f"Left {len(self.failed):,} as they were:", *self.failed[:_LISTED_FAILURES]]
+            lines += [f"Left {len(self.failed):,} as they were:", *abridged(self.failed, _LISTED_FAILURES)]
         return "\n  ".join(lines)
-
-
-@dataclass(frozen=True)
-class _Image:
-    address: str
-    file: Path | None
-    tags: list[str]
-    place: Path  # Where the image is, or would be, under the output folder.
 
 
 def write_sidecars(
@@ -57,130 +50,139 @@ def write_sidecars(
     """Write `a.jpg.xmp` for each row (address, path, tags), or with `short_names` the `a.xmp` that Lightroom reads.
 
     A sidecar lies beside its photo if that is under `folder`, and otherwise at the image's address below `folder`.
-    Tags written earlier for any of `labels`, or under a `former` name, are replaced.
-    All else in an existing sidecar is kept.
+    Tags written earlier for any of `labels` are replaced. All else in an existing sidecar is kept.
+
+    The optional column `confirmed` lists the tags that have a yes verdict, and `confirmed_at` the ISO 8601 time of
+    each. `former` maps label names that are no longer in use to the new name, or to None for a forgotten label.
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: XMP sidecars need a folder, and this is a file")
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TagweaveError(f"Cannot write sidecars to {folder}: {error.strerror or error}.") from error
     folder = folder.resolve()
-    images = list(_placed(rows, folder))
-    owners = _short_name_owners([image.place for image in images])
-    summary = SidecarSummary()
+    images = list(placed(rows.select("address", "path").iter_rows(), folder))
+    planned = defaultdict(list)
+    for image in images:
+        planned[image.place.parent].append(image.place.name)
+    siblings = cache(lambda parent: Siblings(parent, planned[parent]))
+    writer = _Writer(folder, Labels(labels, former), short_names, siblings)
     with task("Writing sidecars", len(images), "images") as advance:
         for image in images:
-            for sidecar in _sidecars(image.place, image.place in owners, short_names):
-                try:
-                    _write(image, sidecar, [*labels, *former], folder, summary)
-                except (ItemError, PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-                    summary.failed.append(f"{sidecar}: {getattr(error, 'strerror', None) or error}")
+            writer.write(image, _tags(rows.row(image.row, named=True)))
             advance(1)
-    return summary
+    if writer.has_failed:
+        raise TagweaveError(f"No sidecar could be written. {writer.summary}")
+    return writer.summary
 
 
-def _placed(rows: pl.DataFrame, folder: Path) -> Iterator[_Image]:
-    elsewhere = []
-    taken: set[str] = set()
-    beside: set[Path] = set()
-    for address, path, tags in rows.select("address", "path", "tags").iter_rows():
-        file = Path(path).parent.resolve() / Path(path).name if path else None
-        if file is None or not file.is_relative_to(folder):
-            elsewhere.append((address, file, tags or []))
-        elif file not in beside:
-            beside.add(file)
-            taken.add(str(file).casefold())
-            yield _Image(address, file, tags or [], file)
-    for address, file, tags in elsewhere:
-        place = folder.joinpath(*_safe_parts(address, is_url=file is None))
-        # Addresses may differ only in case, a recrawled URL holds several images, and another photo may be there.
-        first, attempt = place, 0
-        while str(place).casefold() in taken or place.is_file():
-            place, attempt = first.with_name(_marked(first.name, f"{address} {attempt}")), attempt + 1
-        taken.add(str(place).casefold())
-        yield _Image(address, file, tags, place)
+def _tags(row: dict[str, Any]) -> Tags:
+    tags = Tags(xmp.keyed(map(xml_text, row["tags"] or [])))
+    if "confirmed" not in row:
+        return tags
+    keys = [tag_key(tag) for tag in row["confirmed"] or []]
+    times = [time and datetime.fromisoformat(time).timestamp() for time in row.get("confirmed_at") or []]
+    return replace(tags, confirmed=dict(zip(keys, times or [None] * len(keys), strict=True)))
 
 
-def _safe_parts(address: str, is_url: bool) -> list[str]:
-    """The address as names that are plain files or folders on every system, whatever a crawl put in it."""
-    path, mark, query = _SCHEME.sub("", address, count=1).partition("?") if is_url else (address, "", "")
-    parts = [part for part in path.split("/") if part not in ("", ".", "..")] or ["image"]
-    parts[-1] += mark + query.replace("/", "?")
-    if len(parts) > _MAX_PARTS:
-        parts = [parts[0], _marked("path", path), parts[-1]]
-    return [_safe_name(part) for part in parts]
+@dataclass(frozen=True)
+class _Draft:
+    sidecar: Path
+    packet: Packet
+    before: bytes | None  # None if there is no such file yet.
+    saved: float | None  # When the file that the packet came from last changed.
 
 
-def _safe_name(name: str) -> str:
-    safe = _UNSAFE.sub("_", name)
-    if safe == name and len(name.encode()) <= _MAX_PART_BYTES and not _WINDOWS_DEVICE.match(name):
-        return name + "_" if name.lower().endswith(".xmp") else name  # A folder must not take a sidecar's name.
-    return _marked(f"_{safe}" if _WINDOWS_DEVICE.match(safe) else safe, name)
+@dataclass
+class _Writer:
+    folder: Path
+    labels: Labels
+    short_names: bool
+    siblings: Callable[[Path], Siblings]
+    summary: SidecarSummary = field(default_factory=SidecarSummary)
+    _found_up_to_date: bool = False
+    _was_refused: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        """A damaged sidecar among good ones is no failure, even when those are all up to date."""
+        if self.summary.created or self.summary.merged or not self.summary.failed:
+            return False
+        return self._was_refused or not self._found_up_to_date
+
+    def write(self, image: Placed, tags: Tags) -> None:
+        neighbours = self.siblings(image.file.parent).sidecars(image.file.name) if image.file else []
+        targets, drafts = self._targets(image), []
+        for sidecar in dict.fromkeys([*targets, *neighbours]):
+            try:
+                drafts.append(self._draft(image, sidecar, neighbours, bool(tags.names), sidecar in targets))
+            except (ItemError, OSError) as error:
+                if sidecar in targets:
+                    self._fail(sidecar, error)
+        # A tag that was deleted from one of the image's sidecars is not written to another.
+        deleted = {key for draft in drafts for key in set_tags(draft.packet, tags, self.labels, draft.saved)}
+        kept = replace(tags, names={key: name for key, name in tags.names.items() if key not in deleted})
+        for draft in drafts:
+            if draft.sidecar in targets:
+                if len(drafts) > 1 and kept != tags:
+                    set_tags(draft.packet, kept, self.labels, draft.saved)
+                self._save(image, draft, bool(tags.names))
+
+    def _targets(self, image: Placed) -> list[Path]:
+        """Those that exist, or a new one."""
+        there, name = self.siblings(image.place.parent), image.place.name
+        existing = there.sidecars(name)
+        files = [image.place, *filter(None, [image.file])]
+        if self.short_names and all(self.siblings(file.parent).owns_short_name(file.name) for file in files):
+            return [*existing, there.new_sidecar(name, short=True)]
+        return existing or [there.new_sidecar(name, short=False)]
+
+    def _draft(self, image: Placed, sidecar: Path, neighbours: list[Path], has_tags: bool, is_target: bool) -> _Draft:
+        real = sidecar.resolve()
+        if is_target and (not real.is_relative_to(self.folder) or real.suffix.lower() != ".xmp"):
+            raise ItemError("a symbolic link leads to another kind of file, or out of the output folder")
+        exists = real.exists()
+        if not exists and not has_tags:
+            return _Draft(sidecar, Packet(), None, None)
+        # A new sidecar starts as a copy of the one beside the photo, so that it can take that one's place.
+        start = real if exists else next(iter(neighbours), None)
+        if start and not start.is_file():
+            raise ItemError("it is not a regular file")
+        packet = Packet.from_sidecar(start) if start else Packet()
+        draft = _Draft(sidecar, packet, packet.to_bytes() if exists else None, start.stat().st_mtime if start else None)
+        if image.file and image.file.is_file():
+            _carry_over(image.file, packet, is_new=start is None, has_tags=has_tags)
+        return draft
+
+    def _save(self, image: Placed, draft: _Draft, has_tags: bool) -> None:
+        exists = draft.before is not None
+        if draft.packet.to_bytes() == draft.before or not (exists or has_tags):
+            self.summary.unchanged += 1
+            self._found_up_to_date |= exists and has_tags
+            return
+        if image.file != image.place:
+            draft.packet.set_default(xmp.ADDRESS, image.address)
+        try:
+            with atomic(draft.sidecar.resolve()) as partial:
+                partial.write_bytes(draft.packet.to_bytes())
+        except OSError as error:
+            self._was_refused = True
+            self._fail(draft.sidecar, error)
+        else:
+            self.summary.merged += exists
+            self.summary.created += not exists
+
+    def _fail(self, sidecar: Path, error: Exception) -> None:
+        self.summary.failed.append(f"{sidecar}: {getattr(error, 'strerror', None) or error}")
 
 
-def _marked(name: str, original: str) -> str:
-    """`name` with a hash of `original` before its extension."""
-    stem, extension = match.groups() if (match := re.fullmatch(r"(.+)(\.[A-Za-z0-9]{1,5})", name)) else (name, "")
-    stem = stem.encode()[: _MAX_PART_BYTES - 20].decode(errors="ignore")
-    return f"{stem}-{hashlib.sha256(original.encode()).hexdigest()[:10]}{extension}"
-
-
-def _both_names(image: Path) -> tuple[Path, Path]:
-    """digiKam's `a.jpg.xmp` and Lightroom's `a.xmp`, in capitals where that is how they exist."""
-    long, short = (
-        upper if not lower.exists() and (upper := lower.with_suffix(".XMP")).exists() else lower
-        for lower in (image.with_name(image.name + ".xmp"), image.with_suffix(".xmp"))
-    )
-    return long, short
-
-
-def _short_name_owners(places: list[Path]) -> set[Path]:
-    """`a.jpg` and `a.png` cannot share `a.xmp`. Of a raw file and its JPEG, it is the raw file's, as in Lightroom."""
-    by_stem = defaultdict(list)
-    for place in places:
-        by_stem[str(place.with_suffix("")).casefold()].append(place)
-    rivals = ([place for place in same if place.suffix.lower() in _RAW_SUFFIXES] or same for same in by_stem.values())
-    return {same[0] for same in rivals if len(same) == 1}
-
-
-def _sidecars(place: Path, owns_short_name: bool, short_names: bool) -> list[Path]:
-    """Those that exist, or a new one."""
-    long, short = _both_names(place)
-    if not owns_short_name or long == short:
-        return [long]
-    existing = [sidecar for sidecar in (long, short) if sidecar.exists() or (short_names and sidecar == short)]
-    return existing or [long]
-
-
-def _write(image: _Image, sidecar: Path, labels: list[str], folder: Path, summary: SidecarSummary) -> None:
-    target = sidecar.resolve()
-    if not target.is_relative_to(folder) or target.suffix.lower() != ".xmp":
-        raise ItemError("a symbolic link leads to another kind of file, or out of the output folder")
-    exists = target.exists()
-    if not exists and not image.tags:
-        summary.unchanged += 1
-        return
-    packet = Packet.from_sidecar(target) if exists else _nearest_packet(image.file)
-    if image.file and not packet.has_keyword_fields:
-        packet.copy_keywords(_embedded_packet(image.file))  # A sidecar's keywords hide the photo's own.
-    if not packet.set_tags(image.tags, labels) and exists:
-        summary.unchanged += 1
-        return
-    if image.file != image.place:
-        packet.set_address(image.address)
-    with atomic(target) as partial:
-        partial.write_bytes(packet.to_bytes())
-    summary.merged += exists
-    summary.created += not exists
-
-
-def _nearest_packet(file: Path | None) -> Packet:
-    """A new sidecar starts as a copy of the one beside the photo, so that it can take that one's place."""
-    sidecar = next((sidecar for sidecar in _both_names(file) if sidecar.is_file()), None) if file else None
-    return Packet.from_sidecar(sidecar) if sidecar else Packet()
-
-
-def _embedded_packet(file: Path) -> Packet:
-    try:
-        return Packet.from_image(file)
-    except (ItemError, OSError):
-        return Packet()
+def _carry_over(photo: Path, packet: Packet, is_new: bool, has_tags: bool) -> None:
+    """Copy what the sidecar would hide. What another program left out of its sidecar may have been removed."""
+    if is_new:
+        packet.copy_missing(embedded_packet(photo, strict=False))
+    elif packet.has(xmp.WRITTEN) and not packet.has(xmp.FORMAT) and packet.fields() <= _TAG_FIELDS:
+        packet.copy_missing(embedded_packet(photo, strict=False), left_out=_TAG_FIELDS)  # Format 1 took only keywords.
+    elif has_tags and not xmp.has_keywords(packet):
+        inside = embedded_packet(photo, strict=False)
+        packet.copy_missing(inside, left_out=inside.fields() - _TAG_FIELDS)

@@ -3,66 +3,105 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tagweave.errors import InputError, ItemError
 from tagweave.sources.labels.columns import looks_like_image
 from tagweave.sources.labels.label_file import LabelFile, Row, assemble, other_labels, verdict_table
-from tagweave.sources.xmp import Packet
+from tagweave.sources.xmp.embedded import embedded_packet
+from tagweave.sources.xmp.keywords import ADDRESS, Keywords, Names, has_keywords
+from tagweave.sources.xmp.owners import Siblings
+from tagweave.sources.xmp.packet import Packet
 
 _LISTED_FAILURES = 5
+_SHARED = "it could be for any of several files"
+
+
+class _Said(NamedTuple):
+    """What the keywords say of one image."""
+
+    name: str
+    row: int
+    yes: Names
+    no: Names
+    unknown: Names
 
 
 def read(path: Path, partial: bool) -> LabelFile:
-    rows: list[Row] = []
-    failures = []
-    for number, (image, name, sidecars) in enumerate(_subjects(path), 1):
+    images: list[_Said] = []
+    failures: list[str] = []
+    deleted: Names = {}
+    for number, (image, name, sidecars) in enumerate(_subjects(path, failures), 1):
         try:
-            packets = [packet for packet in map(Packet.from_sidecar, sidecars) if packet.has_keyword_fields]
-            packets = packets or ([Packet.from_image(image)] if image else [])
+            packets = [packet for packet in map(Packet.from_sidecar, sidecars) if has_keywords(packet)]
+            packets = packets or ([embedded_packet(image)] if image and looks_like_image(image.name) else [])
         except (ItemError, OSError) as error:
             failures.append(f"{name} ({error})")
             continue
         if image is None:
-            name = next((packet.address for packet in packets if packet.address), name)
-        rows += [(name, label, value, number) for label, value in _verdicts(packets).items()]
+            name = next((address for packet in packets for address in packet.values(ADDRESS)), name)
+        keywords = [Keywords(packet) for packet in packets]
+        said = _said(name, number, keywords)
+        deleted |= {key: label for found in keywords for key, label in found.deleted_labels.items() if key in said.no}
+        if said.yes or said.no:  # Otherwise nobody has looked at this image.
+            images.append(said)
     left_out = f" {len(failures):,} files were left out: {'; '.join(failures[:_LISTED_FAILURES])}." if failures else ""
+    rows = list(_rows(images, deleted, partial))
     if not rows:
         raise InputError(f"it holds no VOC annotations, and no XMP keywords other than tagweave's own tags.{left_out}")
-    # One of our tags is no reason for a label to exist, but it keeps that label from counting as "no".
-    labels = {label.casefold() for _, label, value, _ in rows if label and value}
-    rows = [row for row in rows if row[1] and row[1].casefold() in labels]
-    reading = f"Read as the XMP keywords of the images that have any; {other_labels(partial)}.{left_out}"
+    noes = ", with a no for each deleted tag" if any(value is False for _, _, value, _ in rows) else ""
+    reading = f"Read as the XMP keywords of the images that have any{noes}; {other_labels(partial)}.{left_out}"
     return assemble("image", verdict_table(rows), not partial, reading)
 
 
-def _verdicts(packets: list[Packet]) -> dict[str, bool | None]:
-    keywords = [keyword.rpartition("|")[2] for packet in packets for keyword in packet.user_keywords()]
-    if not keywords:  # Nobody has looked at this image.
-        return {}
-    ours: dict[str, bool | None] = dict.fromkeys(tag for packet in packets for tag in packet.written_tags)
-    return ours | dict.fromkeys(keywords, True)
+def _said(name: str, row: int, keywords: list[Keywords]) -> _Said:
+    yes = {key: label for found in keywords for key, label in found.users.items()}
+    no = {key: label for found in keywords for key, label in found.deleted.items()}
+    upper = {key: label for found in keywords for key, label in found.upper_levels.items()}
+    ours = {key: label for found in keywords for key, label in found.written.items()}
+    disputed = {key: label for key, label in yes.items() if key in no}  # By the image's two sidecars.
+    yes, no = _without(yes, disputed), _without(no, disputed | upper)
+    return _Said(name, row, yes, no, _without(ours | upper | disputed, yes | no))
 
 
-def _subjects(path: Path) -> Iterator[tuple[Path | None, str, list[Path]]]:
+def _rows(images: list[_Said], deleted: Names, partial: bool) -> Iterator[Row]:
+    """A missing keyword is a no only where the user gives keywords, and only for those that the user gives."""
+    given = {key: label for image in images for key, label in image.yes.items()}
+    labels, only_deleted = deleted | given, _without(deleted, given)
+    for image in images:
+        if not image.yes and labels.keys().isdisjoint(image.no):
+            continue
+        unknown = image.unknown
+        if not partial:
+            unknown = unknown | _without(only_deleted if image.yes else labels, image.no)
+        for names, value in (unknown, None), (image.yes, True), (image.no, False):
+            yield from ((image.name, label, value, image.row) for key, label in names.items() if key in labels)
+
+
+def _without(names: Names, others: Names) -> Names:
+    return {key: name for key, name in names.items() if key not in others}
+
+
+def _subjects(path: Path, failures: list[str]) -> Iterator[tuple[Path | None, str, list[Path]]]:
     """Each image with its sidecars, then each sidecar that has no image beside it."""
     if not path.is_dir():
         path.stat()
-        names = [name for name in os.listdir(path.absolute().parent) if looks_like_image(name)]  # noqa: PTH208
-        yield from (found for found in _in_folder(path.parent, [*names, path.name], path.parent) if found[2])
+        siblings = Siblings(path.parent)
+        failures += [f"{path} ({_SHARED})"] if path in siblings.shared() else []
+        yield from ((image, name, [path]) for image, name, own in _in_folder(siblings, path.parent) if path in own)
         return
-    for folder, subfolders, names in os.walk(path):
+    for folder, subfolders, _ in os.walk(path):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        yield from _in_folder(Path(folder), [name for name in names if not name.startswith(".")], path)
+        siblings = Siblings(Path(folder))
+        failures += [f"{sidecar} ({_SHARED})" for sidecar in siblings.shared()]
+        yield from (found for found in _in_folder(siblings, path) if not Path(found[1]).name.startswith("."))
 
 
-def _in_folder(folder: Path, names: list[str], top: Path) -> Iterator[tuple[Path | None, str, list[Path]]]:
-    names = sorted(name for name in names if (folder / name).is_file())
-    sidecars = {name[:-4]: folder / name for name in names if name.lower().endswith(".xmp")}
-    orphans = dict(sidecars)
-    for name in filter(looks_like_image, names):
-        own = [key for key in (name, name.rpartition(".")[0]) if key in sidecars]
-        for key in own:
-            orphans.pop(key, None)
-        yield folder / name, str((folder / name).absolute()), [sidecars[key] for key in own]
-    for key, sidecar in orphans.items():
-        yield None, (folder / key).relative_to(top).as_posix(), [sidecar]
+def _in_folder(siblings: Siblings, top: Path) -> Iterator[tuple[Path | None, str, list[Path]]]:
+    folder = siblings.folder
+    for name in siblings.media:
+        sidecars = [sidecar for sidecar in siblings.sidecars(name) if sidecar.is_file()]
+        if (sidecars or looks_like_image(name)) and (folder / name).is_file():
+            yield folder / name, str((folder / name).absolute()), sidecars
+    for sidecar in filter(Path.is_file, siblings.orphans()):
+        yield None, sidecar.with_suffix("").relative_to(top).as_posix(), [sidecar]

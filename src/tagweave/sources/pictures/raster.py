@@ -3,8 +3,9 @@
 import io
 import warnings
 from importlib import import_module
+from typing import BinaryIO, cast
 
-from PIL import Image
+from PIL import Image, ImageFile
 
 from tagweave.errors import ItemError
 from tagweave.sources.pictures import colours, headers
@@ -36,20 +37,26 @@ _TURNS = {
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg|Png)ImagePlugin")
 
 
+def image_file(stream: BinaryIO, kind: str) -> ImageFile.ImageFile:
+    """Reads the headers and the metadata."""
+    if kind == "HEIF":
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile(stream)  # type: ignore[no-untyped-call]
+    plugin = import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
+    return cast(ImageFile.ImageFile, getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(stream))
+
+
 def open_image(data: bytes, kind: str) -> tuple[Image.Image, Header]:
     """The image, not yet decoded, and the turn that is left to do after decoding."""
     stream = io.BytesIO(data)
     image: Image.Image
-    if kind == "HEIF":
-        from pillow_heif import HeifImageFile
-
-        image = HeifImageFile(stream)  # type: ignore[no-untyped-call]
-    elif kind == "ICO":
+    if kind == "ICO":
         from PIL.IcoImagePlugin import IcoFile
 
         image = IcoFile(stream).frame(0)  # The largest.
     else:
-        image = getattr(import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin"), f"{_PLUGINS[kind]}ImageFile")(stream)
+        image = image_file(stream, kind)
     turn_is_ours = kind in ("AVIF", "WEBP")  # The TIFF and HEIF decoders turn the image themselves.
     orientation = headers.exif_orientation(image.info.get("exif") or b"") if turn_is_ours else 1
     return image, Header(image.width, image.height, orientation)

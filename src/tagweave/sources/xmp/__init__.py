@@ -1,0 +1,1 @@
+"""XMP: packets, the metadata inside photos, keywords, and whose sidecar a file is."""
