@@ -32,8 +32,11 @@ def served(workspace: Path) -> Iterator[httpx.Client]:
     command = [*TAGWEAVE, "review", "-w", workspace, "--port", "0", "--quiet"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address, hooks = server.stdout.readline().strip(), {"response": [httpx.Response.raise_for_status]}
-            with httpx.Client(base_url=f"{address}api/", timeout=600, trust_env=False, event_hooks=hooks) as client:
+            address, _, token = server.stdout.readline().strip().partition("?token=")
+            headers, hooks = {"Authorization": f"Bearer {token}"}, {"response": [httpx.Response.raise_for_status]}
+            with httpx.Client(
+                base_url=f"{address}api/", headers=headers, timeout=600, trust_env=False, event_hooks=hooks
+            ) as client:
                 yield client
         finally:
             server.kill()

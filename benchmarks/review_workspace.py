@@ -10,14 +10,13 @@ from PIL import Image
 from benchmarks.synthetic_web import synthetic_web
 from benchmarks.tiny_encoder import write_tiny_encoder
 from tagweave.features.encoder import resolve_encoder
+from tagweave.labels.entries import Given, Verdict
 from tagweave.sources.discovery import discover
 from tagweave.sources.scanning import scan
 from tagweave.steps.updating import fit_and_store
 from tagweave.workspace.catalog import table_file
-from tagweave.workspace.fits import FitSettings
 from tagweave.workspace.manifest import Manifest
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts import Verdict
 
 DIMENSIONS = 768
 PHOTO_SIZE = 800, 600
@@ -65,10 +64,13 @@ def write_workspace(folder: Path, scale: float, labels: int) -> None:
 
     names = [f"class {label}" for label in range(labels)]
     known = zip(*np.nonzero(~np.isnan(web.y)), strict=True)
-    verdicts = [Verdict("image", hashes[image], names[label], bool(web.y[image, label])) for image, label in known]
-    workspace.verdicts.record(verdicts, names, file="examples")
+    verdicts = [
+        Verdict("image", hashes[image], names[label], bool(web.y[image, label]), hashes[image])
+        for image, label in known
+    ]
+    workspace.verdicts.append(Given(names, "file"), verdicts)
     del web
-    fit_and_store(workspace, FitSettings())
+    fit_and_store(workspace)
 
 
 def _photos(folder: Path) -> pl.Series:

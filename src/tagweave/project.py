@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from tagweave import progress
 from tagweave.errors import InputError
 from tagweave.steps.opening import open_workspace
-from tagweave.steps.settings import Names, checked_settings
+from tagweave.steps.settings import FitRequest, Names
 from tagweave.steps.status import describe_counts, describe_skipped, read_status
 from tagweave.workspace.fits import SIGNALS, Fit
 from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
@@ -21,6 +20,7 @@ from tagweave.workspace.store import Workspace
 if TYPE_CHECKING:
     from tagweave.features.encoder import EncoderSpec
     from tagweave.steps.labelling import LabelImport
+    from tagweave.steps.overwrites import Kind
 
 DEFAULT_WORKSPACE = "tagweave-workspace"
 
@@ -94,10 +94,29 @@ class Project:
 
     @_step
     def label(self, file: PathLike, *, partial: bool = False) -> "LabelImport":
-        """Import a label file, replacing an earlier import of it. With `partial`, labels not listed are unknown."""
+        """Import a label file, or what has changed in it. With `partial`, labels that a row omits are unknown."""
         from tagweave.steps.labelling import import_labels
 
         return import_labels(self._open(), Path(file), partial)
+
+    @_step
+    def rename(self, old: str, new: str) -> None:
+        """Rename a label. If `new` exists, the two become one."""
+        from tagweave.steps.relabelling import rename_label
+
+        rename_label(self._open(), old, new)
+
+    @_step
+    def forget(self, *, label: str | None = None, file: PathLike | None = None) -> None:
+        """Drop a label with all its verdicts, or all the verdicts that came from a label file."""
+        from tagweave.steps.relabelling import forget_file, forget_label
+
+        if label is not None and file is None:
+            forget_label(self._open(), label)
+        elif file is not None and label is None:
+            forget_file(self._open(), Path(file))
+        else:
+            raise InputError("Forget either a --label or a --file.")
 
     @_step
     def fit(
@@ -105,23 +124,18 @@ class Project:
         names: Names | None = None,
         *,
         use: str | Sequence[str] = SIGNALS,
-        precision: float | None = None,
+        precision: float | str | None = None,
         save: PathLike | None = None,
         max_nodes: int | None = None,
         ray: str | None = None,
     ) -> Fit:
-        """Score every image for each label that has verdicts or is in `names`. Without `names`, the last ones stay."""
-        from tagweave.steps.updating import fit_and_store, restate_names, warn_of_changed_sources
+        """Score every image for each label that has verdicts or a name. `names` and `precision` stay for later fits."""
+        from tagweave.steps.updating import fit_and_store, warn_of_changed_sources
 
-        settings, workspace = checked_settings(names, use, precision, max_nodes), self._open()
-        restate_names(workspace, settings.names)
-        if names is None and (header := workspace.fit_header()):
-            settings = replace(settings, names=header.settings.names)
+        request, workspace = FitRequest.checked(names, use, precision, max_nodes), self._open()
+        self._refuse_to_replace({"model": save}, inputs=[_names_file(names)])
         warn_of_changed_sources(workspace)
-        fit = fit_and_store(workspace, settings, ray)
-        if precision is not None:  # The latest word on thresholds wins.
-            for label in workspace.verdicts.thresholds():
-                workspace.verdicts.set_threshold(label, None)
+        fit = fit_and_store(workspace, request, ray)
         if save is not None:
             from tagweave.steps.fitting import save_model
             from tagweave.steps.partitioned import sample_of
@@ -142,17 +156,24 @@ class Project:
         vectors: bool = False,
         short_sidecar_names: bool = False,
         rescan: bool = True,
+        verdicts: bool = False,
     ) -> None:
-        """Write tags to `output`, or to stdout. Changed sources are read again, and a stale fit is redone, first."""
-        from tagweave.steps.exporting import Export, export
+        """Write tags to `output`, or to stdout. Changed sources are read again, and a stale fit is redone, first.
+
+        With `verdicts`, write the user's own verdicts instead, as a file for `label`.
+        """
+        from tagweave.steps.exporting import Export, export, export_verdicts
         from tagweave.steps.updating import current_fit
 
         wanted, workspace = (
             Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names),
             self._open(),
         )
-        wanted.refuse_to_replace(*workspace.manifest.sources, *workspace.verdicts.files())
-        export(workspace, current_fit(workspace, rescan, optional=vectors), wanted)
+        self._refuse_to_replace({"table": wanted.table})
+        if verdicts:
+            export_verdicts(workspace, wanted)
+        else:
+            export(workspace, current_fit(workspace, rescan, optional=vectors), wanted)
 
     @_step
     def tag(
@@ -164,7 +185,7 @@ class Project:
         partial: bool = False,
         names: Names | None = None,
         use: str | Sequence[str] = SIGNALS,
-        precision: float | None = None,
+        precision: float | str | None = None,
         save: PathLike | None = None,
         max_nodes: int | None = None,
         ray: str | None = None,
@@ -179,13 +200,14 @@ class Project:
         from tagweave.steps.exporting import Export, export
 
         wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
-        wanted.refuse_to_replace(*_flat(sources), labels, names if isinstance(names, str | Path) else None)
-        has_names = bool(checked_settings(names, use, precision, max_nodes).names)
+        inputs = [labels, _names_file(names), add_options.get("encoder")]
+        self._refuse_to_replace({"table": wanted.table, "model": save}, sources, inputs)
+        has_names = bool(FitRequest.checked(names, use, precision, max_nodes).names)
         if labels is not None:
             from tagweave.sources.labels import read_labels
 
             read_labels(Path(labels), partial)
-        elif not has_names and not (self._exists() and self.status()["labels"]):
+        elif not has_names and not (self._exists() and self._open().verdicts.history().labels):
             raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
         self.add(*sources, ray=ray, **add_options)
         if labels is not None:
@@ -209,10 +231,10 @@ class Project:
         from tagweave.steps.predicting import load_model, predict
 
         wanted, loaded = Export.checked(_output(output), **export_options), load_model(Path(model))
-        wanted.refuse_to_replace(*_flat(sources), model)
+        self._refuse_to_replace({"table": wanted.table}, sources, [model])
         self._add(sources, min_size, lambda manifest: loaded.encoder, ray)
         workspace = self._open()
-        export(workspace, predict(loaded, workspace), wanted)
+        export(workspace, predict(loaded, workspace), wanted, is_own=False)
 
     @_step
     def evaluate(
@@ -221,6 +243,7 @@ class Project:
         """Measure the fit against a `truth` label file, or by cross-validation. `report` is an HTML file to write."""
         from tagweave.steps.evaluating import evaluate
 
+        self._refuse_to_replace({"report": report}, inputs=[truth])
         return evaluate(self._open(), Path(truth) if truth else None, Path(report) if report else None, partial)
 
     def status(self) -> dict[str, Any]:
@@ -260,6 +283,17 @@ class Project:
             progress.say(describe_skipped(skipped, self.skipped(), is_kept=self._vector_folder is None))
         return workspace.manifest.summary
 
+    def _refuse_to_replace(
+        self,
+        outputs: dict["Kind", PathLike | None],
+        sources: Sequence[Sources] = (),
+        inputs: Sequence[PathLike | None] = (),
+    ) -> None:
+        if any(outputs.values()):
+            from tagweave.steps.overwrites import refuse_to_replace
+
+            refuse_to_replace(outputs, self.path, self._open() if self._exists() else None, _flat(sources), inputs)
+
     def _exists(self) -> bool:
         return (self.path / MANIFEST_NAME).exists()
 
@@ -270,6 +304,10 @@ class Project:
 def _flat(sources: Sequence[Sources]) -> list[str]:
     groups = ([source] if isinstance(source, str | os.PathLike) else source for source in sources)
     return [os.fspath(source) for group in groups for source in group]
+
+
+def _names_file(names: Names | None) -> PathLike | None:
+    return names if isinstance(names, str | Path) and os.path.isfile(names) else None  # noqa: PTH113
 
 
 def _output(output: PathLike | None) -> Path | None:

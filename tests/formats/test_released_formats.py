@@ -8,12 +8,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from starlette.testclient import TestClient
+from review_api import opened
 
 from tagweave import Project
-from tagweave.review.app import create_app
-from tagweave.review.guards import Access
-from tagweave.review.service import Service
 
 
 @pytest.fixture(params=["format-1"])
@@ -42,10 +39,8 @@ def test_the_workspace_exports_the_same_tags(expected):
 
 def test_review_has_every_verdict_name_threshold_and_audit(expected):
     wanted = json.loads((expected / "review.json").read_text())
-    with Service(Project().path) as service, TestClient(create_app(service, Access()), "http://localhost") as client:
-
-        def get(route, **params):
-            return client.get(f"/api/{route}", params=params).raise_for_status().json()
+    with opened(Project().path) as api:
+        get = api.get
 
         def only(keys, rows):
             return [[row[key] for key in keys.split()] for row in rows]
@@ -65,7 +60,8 @@ def test_review_has_every_verdict_name_threshold_and_audit(expected):
 
         def on_its_page(address, label):
             [image] = get("scores", label=label, image=address)["images"]
-            return get(f"images/{image['sha256']}", label=label)["pages"][0]["verdict"]
+            [page] = get(f"images/{image['sha256']}", label=label)["pages"]
+            return page["inherited"] if page["verdict"] is None else page["verdict"]
 
         assert on_its_page("https://zoo.example/cat-0.jpg", "animal") is True
         assert on_its_page("https://zoo.example/horse-0.jpg", "animal") is None

@@ -1,75 +1,18 @@
 """The HTTP API on a real workspace with real refits. The tests share a server, and each has its own label."""
 
 import io
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 import pytest
 from builders import picture, write_tree
 from PIL import Image
-from starlette.testclient import TestClient
+from review_api import BLUE, RED, opened
 
 from tagweave import Project
-from tagweave.review.app import LARGEST_REQUEST, create_app
-from tagweave.review.guards import Access
-from tagweave.review.service import Service
-from tagweave.steps.truth import read_truth
+from tagweave.review.app import LARGEST_REQUEST
 from tagweave.workspace.store import Workspace
-
-RED = [f"https://warm.example/{page}-{place}.jpg" for place in range(10) for page in range(3)]
-BLUE = [f"https://cool.example/{page}-{place}.jpg" for place in range(10) for page in range(3, 9)]
-
-
-class Api:
-    def __init__(self, client, path):
-        self.client, self.path = client, path
-
-    def call(self, method, route, **options):
-        response = self.client.request(method, f"/api/{route}", **options)
-        assert response.status_code == 200, response.text
-        return response.json()
-
-    def get(self, route, **params):
-        return self.call("GET", route, params=params)
-
-    def addresses(self, route, **params):
-        return [image["address"] for image in self.get(route, **params)["images"]]
-
-    def say(self, label, answers, audit=False):
-        verdicts = [{"image": image, "label": label, "value": value} for image, value in answers.items()]
-        return self.call("POST", "verdicts", json={"verdicts": verdicts, "audit": audit})
-
-    def said(self, label):
-        return {verdict["address"]: verdict["value"] for verdict in self.get("verdicts", label=label)}
-
-    def wait(self, until):
-        for _ in range(3000):
-            if until(state := self.get("state")):
-                return state
-            time.sleep(0.05)
-        raise AssertionError(state)
-
-    def settled(self):
-        state = self.wait(lambda state: not state["fit"]["learning"])
-        assert state["fit"]["problem"] is None
-        return state
-
-    def teach(self, label):
-        self.say(label, {image: image in RED for image in [*RED[:6], *BLUE[:12]]})
-        self.settled()
-
-    def stored(self, label, scope="training"):
-        truth = read_truth(Workspace(self.path), scope)
-        return truth.y[:, truth.labels.index(label)]
-
-
-@contextmanager
-def opened(path):
-    with Service(path) as service, TestClient(create_app(service, Access()), "http://localhost") as client:
-        yield Api(client, path)
 
 
 @pytest.fixture(scope="module")
@@ -154,9 +97,9 @@ def test_one_action_labels_a_host_or_a_page(api):
     [image] = api.get("scores", label="class 7", image="https://warm.example/1-0.jpg")["images"]
     details = api.get(f"images/{image['sha256']}", label="class 7")
     [page] = details["pages"]
-    assert (page["title"], page["images"], page["verdict"]) == ("Page 1", 10, True)
+    assert (page["title"], page["images"], page["inherited"]) == ("Page 1", 10, True)
     assert [other["title"] for other in page["linked_from"] + page["links_to"]] == ["Page 0", "Page 2"]
-    assert details["hosts"] == [{"host": "warm.example", "pages": 3, "verdict": True}]
+    assert details["hosts"] == [{"host": "warm.example", "pages": 3, "verdict": True, "inherited": None}]
     assert "ember" in details["text"]
     assert sum(api.get(f"images/{image['sha256']}/reasons", label="class 7")["effects"].values()) > 0
 
@@ -220,7 +163,7 @@ def test_one_wrong_verdict_stores_none(api, wrong, status, cause):
     response = api.client.post("/api/verdicts", json={"verdicts": [good | {"image": RED[0]}, good | wrong]})
     assert response.status_code == status
     assert cause in response.json()["detail"]
-    assert "refused" not in Workspace(api.path).verdicts.labels()
+    assert "refused" not in Workspace(api.path).verdicts.history().labels
 
 
 def test_requests_beyond_the_limits_are_refused(api):

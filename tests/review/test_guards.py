@@ -8,6 +8,7 @@ from tagweave.errors import InputError
 from tagweave.review.guards import Access, Guard
 
 TOKEN = "a-token-for-these-tests"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
 def client_of(access, address="http://127.0.0.1:8765"):
@@ -26,7 +27,7 @@ def client_of(access, address="http://127.0.0.1:8765"):
         ({"Host": "other.example@localhost"}, 403),
         ({"Host": "localhost/other"}, 403),
         ({"Host": "localhost:port"}, 403),
-        ({"Host": "192.0.2.1"}, 403),
+        ({"Host": "192.0.2.1"}, 200),
         ({"Host": ""}, 403),
         ({"Origin": "http://other.example"}, 403),
         ({"Origin": "http://127.0.0.1:3000"}, 403),
@@ -36,7 +37,7 @@ def client_of(access, address="http://127.0.0.1:8765"):
     ],
 )
 def test_only_its_own_host_and_origin_get_in(headers, status):
-    client = client_of(Access.listening_on("127.0.0.1"))
+    client, headers = client_of(Access.listening_on("127.0.0.1", TOKEN)), headers | BEARER
     for method in "GET", "POST":
         response = client.request(method, "/api/state", headers=headers)
         assert (response.status_code, response.text == "inside") == (status, status == 200)
@@ -44,16 +45,13 @@ def test_only_its_own_host_and_origin_get_in(headers, status):
 
 
 def test_a_link_from_another_site_may_open_the_page():
-    assert client_of(Access()).get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
+    assert client_of(Access(TOKEN)).get("/", headers={"Sec-Fetch-Site": "cross-site"} | BEARER).status_code == 200
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "::1", "localhost"])
-def test_loopback_needs_no_token(host):
-    assert Access.listening_on(host).token is None
-
-
-@pytest.mark.parametrize(("host", "names"), [("0.0.0.0", []), ("", []), ("192.0.2.1", []), ("::1", ["proxy.example"])])
-def test_a_server_that_others_can_reach_makes_a_token(host, names):
+@pytest.mark.parametrize(
+    ("host", "names"), [("127.0.0.1", []), ("localhost", []), ("0.0.0.0", []), ("", []), ("::1", ["proxy.example"])]
+)
+def test_every_server_makes_a_token(host, names):
     access = Access.listening_on(host, allowed_hosts=names)
     assert len(access.token) >= 32
     client = client_of(access)

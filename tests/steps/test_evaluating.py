@@ -10,6 +10,7 @@ from sites import SECTIONS, image_url, read_rows
 from sklearn.metrics import average_precision_score, brier_score_loss, f1_score
 
 from tagweave import InputError, Project
+from tagweave.labels.entries import ThresholdChosen
 from tagweave.outputs.report.terminal import evaluation_text
 from tagweave.workspace.store import Workspace
 
@@ -26,7 +27,7 @@ def section_labels(pages):
 def test_figures_against_a_file_are_those_of_the_export_without_the_training_images(project):
     project.label("train.csv")
     project.fit()
-    Workspace(project.path).verdicts.set_threshold("boats", 0.0)
+    Workspace(project.path).verdicts.append(ThresholdChosen("boats", 0.0))
     truth = dict(section_labels(range(6))) | {image_url("birds", 5, 0): "boats"}
     result = project.evaluate(write_labels("truth.csv", [(url, label.upper()) for url, label in truth.items()]))
     project.export("out.csv")
@@ -47,7 +48,7 @@ def test_figures_against_a_file_are_those_of_the_export_without_the_training_ima
     with pytest.raises(InputError, match=r"none of its labels \(cars\) is one of the fit's \(birds, boats\)"):
         project.evaluate(write_labels("other.csv", [(image_url("birds", 5, 0), "cars")]))
     with pytest.raises(InputError, match=r"ends in \.html"):
-        project.evaluate(report="train.csv")
+        project.evaluate(report="report.csv")
 
 
 def test_a_recompressed_copy_of_a_training_image_is_not_tested(tmp_path, monkeypatch, tiny_encoder, example_site):
@@ -93,7 +94,7 @@ def test_examples_with_no_counterexample_give_a_recall_alone(project):
     rows = [(url, "birds", "1") for url, label in section_labels(range(3)) if label == "birds"]
     project.label(write_labels("yes.csv", rows, "image,label,value"))
     project.fit()
-    Workspace(project.path).verdicts.set_threshold("birds", 0.0)
+    Workspace(project.path).verdicts.append(ThresholdChosen("birds", 0.0))
     result = project.evaluate(report="report.html")
     figures = result["labels"]["birds"]
     assert figures["recall"] == 1

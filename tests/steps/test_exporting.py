@@ -10,6 +10,7 @@ from sites import image_url, read_rows, section_records
 
 from tagweave import InputError
 from tagweave.features.encoder import DEFAULT_ENCODER
+from tagweave.labels.entries import ThresholdChosen
 from tagweave.workspace.store import Workspace
 
 
@@ -59,7 +60,7 @@ def test_a_new_verdict_is_fitted_first_and_wins(fitted):
 
 
 def test_a_chosen_threshold_outranks_the_fit_but_not_the_verdicts(fitted):
-    Workspace(fitted.path).verdicts.set_threshold("boats", 0.0)
+    Workspace(fitted.path).verdicts.append(ThresholdChosen("boats", 0.0))
     assert [row["tags"] for row in exported(fitted)][:12] == ["birds"] * 4 + ["birds|boats"] * 8
 
 

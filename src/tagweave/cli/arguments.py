@@ -74,9 +74,11 @@ def _partial(parser: Parser) -> None:
 
 
 def _fitting(parser: Parser) -> None:
-    parser.add_argument("--names", metavar="A,B", help="labels by name or as label=description, or a file of them")
+    parser.add_argument("--names", metavar="A,B", help="add labels by name or as label=description, or a file of them")
     parser.add_argument("--use", metavar="SIGNALS", help="any of pixels,text,links (default: all)")
-    parser.add_argument("--precision", type=float, help="set thresholds for this precision, such as 0.95, not for F1")
+    parser.add_argument(
+        "--precision", metavar="SHARE", help="set thresholds for this precision, such as 0.95, or for f1"
+    )
     parser.add_argument("--save", metavar="MODEL", help="save the model for `predict`")
     parser.add_argument(
         "--max-nodes", type=int, metavar="N", help="fit a graph of more images and pages in parts (default: by memory)"
@@ -98,6 +100,20 @@ def _rescanning(parser: Parser) -> None:
     parser.add_argument(
         "--no-rescan", dest="rescan", action="store_false", help="export changed or missing sources as last added"
     )
+
+
+def _verdicts(parser: Parser) -> None:
+    parser.add_argument("--verdicts", action="store_true", help="write your own verdicts, as a file for `label`")
+
+
+def _renaming(parser: Parser) -> None:
+    parser.add_argument("old", metavar="OLD", help="the label's name")
+    parser.add_argument("new", metavar="NEW", help="its new name; if a label has it, the two are merged")
+
+
+def _forgetting(parser: Parser) -> None:
+    parser.add_argument("--label", help="a label, with its verdicts, description, threshold and audit")
+    parser.add_argument("--file", help="every verdict that came from this label file")
 
 
 def _model(parser: Parser) -> None:
@@ -123,8 +139,8 @@ def _addresses(parser: Parser) -> None:
 
 def _serving(parser: Parser) -> None:
     parser.add_argument("--port", type=int, metavar="N", help="default: 8765")
-    parser.add_argument("--host", metavar="ADDRESS", help="default: 127.0.0.1; any other address needs a token")
-    parser.add_argument("--token", help="the secret that clients must send (default: $TAGWEAVE_TOKEN)")
+    parser.add_argument("--host", metavar="ADDRESS", help="default: 127.0.0.1")
+    parser.add_argument("--token", help="the secret that clients must send (default: $TAGWEAVE_TOKEN, or a new one)")
     parser.add_argument(
         "--allow-host", dest="allowed_hosts", action="append", metavar="NAME", help="another name for this server"
     )
@@ -153,8 +169,10 @@ _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
     "add": ("Scan and embed what is new in the sources", [_optional_sources, _scanning, _encoding, _ray]),
     "remove": ("Take sources out of the workspace", [_sources]),
     "label": ("Import verdicts from a label file", [_label_file, _partial]),
+    "rename": ("Rename a label, or merge it into another", [_renaming]),
+    "forget": ("Drop a label, or the verdicts of a label file", [_forgetting]),
     "fit": ("Score every image from the verdicts and names", [_fitting, _ray]),
-    "export": ("Write the tags as a table or as XMP sidecars", [_exporting, _rescanning]),
+    "export": ("Write the tags as a table or as XMP sidecars", [_exporting, _rescanning, _verdicts]),
     "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _scanning, _ray]),
     "evaluate": ("Measure how good the tags are", [_evaluating, _partial, _json]),
     "status": ("Say what the workspace holds", [_json, _skipped]),

@@ -27,6 +27,7 @@ def status(found: dict[str, Any]) -> str:
         "Missing": found["missing"] and f"{found['missing']:,} image addresses are shown but were not captured",
         "Encoder": found["encoder"],
         "Labels": found["labels"] and f"{', '.join(found['labels'])} ({found['labelled']:,} items have verdicts)",
+        "Imported": _first(found["label_files"], _SOURCES_SHOWN),
         "Fit": _FIT_STATES[found["fit"]],
     }
     return _fields(rows)

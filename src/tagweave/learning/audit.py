@@ -4,15 +4,20 @@ A uniform sample of a rare label holds almost no positives. So the images are cu
 the audit starts, and each stratum is sampled at random. The strata then stay fixed, which keeps the sample valid for
 any later model and any threshold.
 
-The intervals come from a beta-binomial posterior, with Jeffreys' prior, for the unseen part of each stratum.
+The intervals come from a posterior, with Jeffreys' prior, for the number of yeses in the unseen part of each stratum.
+Each answer is a random draw from the images that had no verdict at its time. Images that were labelled for training
+afterwards were among those, and they are no random part of them, so the likelihood counts them with their known
+answers. Without such images, the posterior is the usual beta-binomial.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
+_GRID = 2048
 _DRAWS = 4000
 _CONFIDENCE = 0.95
 _SMALLEST_STRATUM = 10
@@ -32,6 +37,23 @@ class AuditResult:
     waiting: int  # Answers that come after a gap. Using them would let the user choose the sample.
     precision: Interval | None
     recall: Interval | None
+
+
+class Training(NamedTuple):
+    """By image."""
+
+    y: NDArray[Any]  # The verdicts that train the model: 1, 0 or NaN.
+    time: NDArray[Any]  # When the image got its first verdict, for training or in the audit. Only the order matters.
+
+
+class _Cell(NamedTuple):
+    """The images of a stratum that are tagged, or those that are not, less the training examples."""
+
+    size: int
+    asked: int
+    yes: int
+    total: float  # The estimate of its yeses.
+    draws: NDArray[Any]  # From the posterior of that total.
 
 
 @dataclass(frozen=True)
@@ -57,19 +79,30 @@ class AuditPlan:
             images.append(members[turns[-1]])
         return np.concatenate(images)[np.argsort(np.concatenate(turns), kind="stable")][:count]
 
-    def estimate(self, answers: NDArray[Any], tagged: NDArray[np.bool_]) -> AuditResult:
-        """How good `tagged` is, given `answers` of 1, 0 or NaN for each image."""
-        cells = np.zeros((3, 2, len(self.strata)), np.int64)  # (size, asked, yes) x (tagged, not) x stratum
-        given = 0
-        for stratum, members in enumerate(self.strata):
-            said, side = answers[members], tagged[members]
-            unanswered = np.isnan(said)
-            asked = int(unanswered.argmax()) if unanswered.any() else len(members)
+    def estimate(
+        self, answers: NDArray[Any], tagged: NDArray[np.bool_], training: Training | None = None
+    ) -> AuditResult:
+        """How good `tagged` is on the images that did not train the model, given `answers` of 1, 0 or NaN.
+
+        For a training example, `tagged` is what the model says without it, as it would if the audit had drawn it.
+        """
+        y, time = training or Training(np.full(len(answers), np.nan), np.zeros(len(answers)))
+        random, strata, given = np.random.default_rng(0), [], 0
+        for members in self.strata:
+            taught, members = members[~np.isnan(y[members])], members[np.isnan(y[members])]
+            unanswered = np.isnan(answers[members])
+            sample = members[: unanswered.argmax()] if unanswered.any() else members
             given += int(np.count_nonzero(~unanswered))
-            for row, sides in enumerate([side, side[:asked], side[:asked][said[:asked] == 1]]):
-                cells[row, :, stratum] = np.count_nonzero(sides), np.count_nonzero(~sides)
-        answered = int(cells[1].sum())
-        return AuditResult(answered, given - answered, *_precision_and_recall(*cells))
+            cells = []
+            for side in True, False:
+                asked, later = (images[tagged[images] == side] for images in (sample, taught))
+                size = int(np.count_nonzero(tagged[members] == side))
+                cells.append(
+                    _cell(size, Training(answers[asked], time[asked]), Training(y[later], time[later]), random)
+                )
+            strata += [cells] if len(members) else []
+        answered = sum(cell.asked for cells in strata for cell in cells)
+        return AuditResult(answered, given - answered, *_precision_and_recall(strata))
 
 
 def stratify(probabilities: NDArray[Any], threshold: float) -> NDArray[np.uint8]:
@@ -81,22 +114,49 @@ def stratify(probabilities: NDArray[Any], threshold: float) -> NDArray[np.uint8]
     return strata
 
 
-def _precision_and_recall(
-    size: NDArray[np.int64], asked: NDArray[np.int64], yes: NDArray[np.int64]
-) -> tuple[Interval | None, Interval | None]:
-    if not asked.any():
-        return None, None
-    # A cell that the sample missed takes the rate of its stratum.
-    stratum_rate = yes.sum(0) / np.maximum(asked.sum(0), 1)
-    found, missed = (size * np.where(asked > 0, yes / np.maximum(asked, 1), stratum_rate)).sum(1)
-    random = np.random.default_rng(0)
-    rates = random.beta(yes + 0.5, asked - yes + 0.5, (_DRAWS, *size.shape))
-    found_draws, missed_draws = (yes + random.binomial(size - asked, rates)).sum(2).T
+def _cell(size: int, asked: Training, taught: Training, random: np.random.Generator) -> _Cell:
+    unseen, yes = size - len(asked.y), int(asked.y.sum())
+    # Dense at both ends, where the prior is. A small cell gets every count.
+    counts = np.unique(np.round(unseen * np.sin(np.linspace(0, np.pi / 2, _GRID)) ** 2))
+    log_weights, later = np.log(np.gradient(counts, edge_order=1) if len(counts) > 1 else [1.0]), []
+    for value, among_unseen in (1, counts), (0, unseen - counts):
+        times = np.sort(taught.time[taught.y == value])
+        later.append(len(times) - np.searchsorted(times, asked.time, "right"))
+        # The images with this answer that each draw could have met, beyond the unseen ones.
+        others = np.sort(later[-1][asked.y == value])
+        others = others + np.arange(1, len(others) + 1)
+        prior = gammaln(among_unseen + len(others) + 0.5) - gammaln(among_unseen + len(others) + 1)
+        log_weights = log_weights + prior + _log_products(among_unseen, others)
+    weights = np.exp(log_weights - log_weights.max())
+    draws = yes + random.choice(counts, _DRAWS, p=weights / weights.sum())
+    if not len(asked.y):
+        return _Cell(size, 0, 0, np.nan, draws)
+    # The total for which the draws' chances of a yes add up to the yeses found.
+    pools = size + later[0] + later[1]
+    total = (yes - (later[0] / pools).sum()) / (1 / pools).sum()
+    return _Cell(size, len(asked.y), yes, float(np.clip(total, yes, yes + unseen)), draws)
+
+
+def _log_products(counts: NDArray[Any], terms: NDArray[Any]) -> NDArray[Any]:
+    """For each count, the log of the product of `count + term`. The terms ascend, mostly in runs."""
+    is_start, is_end = np.diff(terms, prepend=-1) > 1, np.diff(terms, append=np.inf) > 1
+    by_run = gammaln(counts[:, None] + terms[is_end] + 1) - gammaln(counts[:, None] + terms[is_start])
+    return np.asarray(by_run.sum(axis=1))
+
+
+def _precision_and_recall(strata: list[list[_Cell]]) -> tuple[Interval | None, Interval | None]:
+    totals, draws = np.zeros(2), np.zeros((2, _DRAWS))
+    for cells in strata:
+        # A cell that the sample missed takes the rate of its stratum.
+        rate = sum(cell.yes for cell in cells) / max(sum(cell.asked for cell in cells), 1)
+        totals += [cell.total if cell.asked else cell.size * rate for cell in cells]
+        draws += [cell.draws for cell in cells]
     precision = recall = None
-    if asked[0].any():
-        precision = _interval(found / size[0].sum(), found_draws / size[0].sum())
-    if yes.any() and asked.sum(0).all():
-        recall = _interval(found / (found + missed), found_draws / (found_draws + missed_draws))
+    if any(cells[0].asked for cells in strata):
+        size = sum(cells[0].size for cells in strata)
+        precision = _interval(totals[0] / size, draws[0] / size)
+    if any(cell.yes for cells in strata for cell in cells) and all(cells[0].asked + cells[1].asked for cells in strata):
+        recall = _interval(totals[0] / totals.sum(), draws[0] / draws.sum(axis=0))
     return precision, recall
 
 

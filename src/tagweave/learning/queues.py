@@ -45,6 +45,13 @@ def highest(scores: NDArray[Any], eligible: NDArray[np.bool_], count: int) -> Id
     return ids[np.argsort(-values, kind="stable")[:count]]
 
 
+def best_matches(probabilities: NDArray[Any], eligible: NDArray[np.bool_], where: Whereabouts, count: int) -> Ids:
+    """The highest scores, with near-duplicates of the first few moved behind them."""
+    ids = highest(probabilities, eligible, max(count, _CANDIDATES))
+    firsts = np.sort(np.unique(where.group[ids[:_CANDIDATES]], return_index=True)[1])
+    return np.concatenate([ids[firsts], np.delete(ids, firsts)])[:count]
+
+
 def likely_wrong(held_out: NDArray[Any], y: NDArray[Any], count: int) -> Ids:
     """Verdicts that the model contradicts when it has not seen them, the surest contradiction first."""
     disagreement = np.abs(y - held_out)

@@ -99,5 +99,9 @@ def _text(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
         width = min(max(map(len, names), default=0), _WIDEST_NAME_COLUMN)
         for name, row in zip(names, part.iter_rows(named=True), strict=True):
             tags = sorted(row.get("tags", ()), key=lambda label: -row[f"p_{label}"])
-            said = ", ".join(f"{printable(label)} {row[f'p_{label}']:.0%}" for label in tags)
+            why = {
+                label: "(confirmed)" if label in row.get("confirmed", ()) else f"{row[f'p_{label}']:.0%}"
+                for label in tags
+            }
+            said = ", ".join(f"{printable(label)} {why[label]}" for label in tags)
             file.write(f"{name:{width}}  {said or '-'}\n".encode())

@@ -1,18 +1,24 @@
 """The routes under /api. Their docstrings are the OpenAPI reference."""
 
+import hashlib
+import os
 from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Depends, File, Form, Query, Request, Response
 
 from tagweave.errors import InputError
+from tagweave.labels.tagging import tags
 from tagweave.learning.queues import Ids, highest
 from tagweave.outputs.thumbnails import Original, Size
-from tagweave.review import listings, model_jobs, schemas
+from tagweave.review import edits, listings, model_jobs, schemas
 from tagweave.review.details import details
 from tagweave.review.service import Service
 from tagweave.review.session import LabelView, Session
+from tagweave.sources.labels.names import typed_names
+from tagweave.workspace.verdicts import current_user
 
 LARGEST_UPLOAD = 128 * 2**20
 
@@ -71,14 +77,24 @@ Window = Annotated[_Window, Depends(_window)]
 
 
 @router.get("/state")
-def state(service: Running) -> schemas.State:
+def state(
+    service: Running, client: Annotated[str | None, Query(description="Keeps what `/deal` gave this client.")] = None
+) -> schemas.State:
     """The labels with their counts and thresholds, and whether the model is still learning."""
+    if client:
+        service.dealer.renew(client)
     fit, session = service.fit_state(), service.session
+    changes = session.ledger.changes  # First, so that a client who is told of it has been told all up to it.
     return schemas.State(
         name=session.workspace.path.name,
+        workspace=hashlib.sha256(os.fsencode(session.workspace.path.resolve())).hexdigest()[:16],
+        user=current_user(),
         images=session.collection.size,
+        addresses=int(session.collection.images["addresses"].sum()),
         pages=session.collection.catalog.page_count,
+        changes=changes,
         labels=[session.describe(name) for name in session.labels],
+        renamed=session.ledger.history.former,
         fit=fit,
     )
 
@@ -86,15 +102,37 @@ def state(service: Running) -> schemas.State:
 @router.post("/labels")
 def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schemas.Label:
     """Start a label from its name, or give an existing one a new description."""
-    name = session.ledger.add_label(label.name, label.description, session.fit_names)
+    [name] = edits.add_labels(session, {label.name: label.description})
+    service.verdicts_changed()
+    return session.describe(name)
+
+
+@router.post("/labels/several")
+def add_labels(service: Running, session: Open, labels: schemas.NewLabels) -> list[schemas.Label]:
+    """Start labels from a list of names as people type it."""
+    names = edits.add_labels(session, typed_names(labels.names))
+    service.verdicts_changed()
+    return [session.describe(name) for name in names]
+
+
+@router.post("/labels/rename")
+def rename_label(service: Running, session: Open, request: schemas.NewName) -> schemas.Label:
+    """Rename a label, or merge it into another."""
+    name = edits.rename(session, request.label, request.name)
     service.verdicts_changed()
     return session.describe(name)
 
 
 @router.delete("/labels")
-def delete_label(service: Running, label: OneLabel) -> schemas.State:
-    """Delete a label with its threshold and the verdicts given here, for good. Verdicts from label files stay."""
-    service.drop_label(label.name)
+def delete_label(
+    service: Running,
+    session: Open,
+    label: str,
+    imported: Annotated[bool, Query(description="Delete its verdicts from label files too.")] = False,
+) -> schemas.State:
+    """Delete a label with its threshold, its audit and the verdicts given here."""
+    edits.delete(session, label, imported)
+    service.verdicts_changed()
     return state(service)
 
 
@@ -122,6 +160,16 @@ def queue(session: Open, label: OneLabel, window: Window, queue: schemas.QueueNa
     `yes` and `no` list the images that have that verdict.
     """
     return session.cards(window.of(listings.queue(session, label, queue, window.end)), label)
+
+
+@router.post("/deal")
+def deal(service: Running, session: Open, request: schemas.DealRequest) -> schemas.Deal:
+    """The first images of a queue that no other client holds.
+
+    They are this client's until its next deal, or until it has not asked for `/state` for 90 seconds.
+    """
+    label = session.label(request.label)
+    return service.dealer.deal(request.client, label.name, partial(listings.deal, session, label, request))
 
 
 @router.get("/search")
@@ -169,33 +217,52 @@ def thumbnail(service: Running, session: Open, image: OneImage, size: Size = "sm
 @router.get("/verdicts")
 def verdicts(session: Open, label: OneLabel) -> list[schemas.StoredVerdict]:
     """The verdict that counts for each image that has one, whether it came from here or from a label file."""
-    said, training = label.answers.merged, label.answers.training
-    ids = np.flatnonzero(~np.isnan(said))
+    answers = label.answers
+    ids = np.flatnonzero(~np.isnan(answers.merged))
     rows = session.collection.images.select("sha256", "address")[ids].iter_rows(named=True)
     return [
-        schemas.StoredVerdict(**row, value=bool(said[image]), audit=bool(np.isnan(training[image])))
+        schemas.StoredVerdict(
+            **row,
+            **_provenance(session, answers.entry[image]),
+            value=bool(answers.merged[image]),
+            audit=bool(np.isnan(answers.training[image])),
+        )
         for image, row in zip(ids, rows, strict=True)
     ]
 
 
+@router.get("/verdicts/wholes")
+def whole_verdicts(session: Open, label: OneLabel) -> list[schemas.WholeVerdict]:
+    """A label's verdicts on hosts, then on pages."""
+    standing = session.ledger.standing
+    if label.name not in standing.labels:
+        return []
+    own = standing.wholes.filter(column=standing.labels.index(label.name)).sort("kind", "subject")
+    return [
+        schemas.WholeVerdict(kind=kind, name=name, value=value, **_provenance(session, entry))
+        for kind, name, value, entry in own.select("kind", "subject", "value", standing.statements.at("entry")).rows()
+    ]
+
+
+def _provenance(session: Session, id: int) -> dict[str, Any]:
+    entry, given = session.ledger.given(id)
+    return {"source": given.source, "chosen": given.chosen, "by": entry.author, "time": entry.time}
+
+
 @router.post("/verdicts")
-def add_verdicts(service: Running, session: Open, request: schemas.Verdicts) -> schemas.Actions:
+def add_verdicts(service: Running, session: Open, request: schemas.Verdicts) -> schemas.Stored:
     """Store verdicts. They are on disk when the answer comes, and a refit follows. If one is wrong, none is stored."""
-    if request.audit:
-        for label in map(session.label, {verdict.label for verdict in request.verdicts}):
-            if np.isnan(label.answers.audit).all():
-                session.audits.fix(label.name)
-    actions = session.ledger.record(request, session.fit_names)
+    stored = edits.record(session, request)
     service.verdicts_changed()
-    return schemas.Actions(actions=actions)
+    return stored
 
 
 @router.post("/undo")
-def undo(service: Running, session: Open, request: schemas.Actions) -> schemas.Actions:
+def undo(service: Running, session: Open, request: schemas.Undo) -> schemas.Stored:
     """Take back the verdicts of an earlier request. What they overruled counts again."""
-    session.ledger.undo(request.actions)
+    edits.undo(session, request.actions, request.key)
     service.verdicts_changed()
-    return request
+    return schemas.Stored(actions=request.actions)
 
 
 @router.get("/threshold")
@@ -211,9 +278,7 @@ def threshold(
 @router.put("/threshold")
 def choose_threshold(session: Open, choice: schemas.ThresholdChoice) -> schemas.Label:
     """Save a label's threshold. It outlasts refits, and `tagweave export` uses it."""
-    name = session.label(choice.label).name
-    session.ledger.choose_threshold(name, choice.threshold)
-    return session.describe(name)
+    return session.describe(edits.choose_threshold(session, choice.label, choice.threshold))
 
 
 @router.post("/tag", max_body_size=LARGEST_UPLOAD)
@@ -223,9 +288,12 @@ def tag(
     text: Annotated[str, Form(max_length=100_000, description="Its caption, or the words around it.")] = "",
 ) -> schemas.Tags:
     """Tags for an image from outside the workspace. The image is not kept."""
-    chosen = service.session.ledger.thresholds
+    history = service.session.ledger.history
     scores = [
-        schemas.Score(label=label, probability=probability, tagged=probability >= chosen.get(label, threshold))
-        for label, probability, threshold in service.ask_model(model_jobs.tag, (image, text))
+        schemas.Score(
+            label=label, probability=score, tagged=bool(tags(score, history.thresholds.get(label, threshold)))
+        )
+        for label, score, threshold in service.ask_model(model_jobs.tag, (image, text))
+        if label in history.labels
     ]
     return schemas.Tags(tags=[score.label for score in scores if score.tagged], scores=scores)

@@ -13,20 +13,29 @@ from fastapi.staticfiles import StaticFiles
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.api import router
 from tagweave.review.collection import UnknownError
+from tagweave.review.edits import GoneError
 from tagweave.review.guards import Access, Guard
 from tagweave.review.service import Service
 
 LARGEST_REQUEST = 8 * 2**20
 _STATIC = Path(__file__).parent / "static"
 _PROBLEMS_NAMED = 5
-_STATUS_OF = {UnknownError: 404, InputError: 400, ItemError: 422, TagweaveError: 500, OSError: 500, sqlite3.Error: 500}
+_STATUS_OF = {
+    UnknownError: 404,
+    GoneError: 409,
+    InputError: 400,
+    ItemError: 422,
+    TagweaveError: 500,
+    OSError: 500,
+    sqlite3.Error: 500,
+}
 
 
 def create_app(service: Service, access: Access) -> Guard:
     app = FastAPI(
         title="tagweave",
         version=version("tagweave"),
-        description="Scores, verdicts and tags of one workspace. If the server has a token, send "
+        description="Scores, verdicts and tags of one workspace. Send the server's token as "
         "`Authorization: Bearer TOKEN`. A refusal has a `detail` that says why.",
         docs_url=None,  # FastAPI's own reference pages load their scripts from another site.
         redoc_url=None,

@@ -1,60 +1,51 @@
-"""Each label's audit plan. It follows the latest fit until its first answer, and from then on is fixed on disk."""
+"""Each label's audit plan. It is drawn once, from the scores of that moment, and kept in the log."""
 
-import hashlib
-import threading
-from pathlib import Path
+import io
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.files import atomic
+from tagweave.labels.entries import AuditPlanned
 from tagweave.learning.audit import AuditPlan, stratify
 from tagweave.review.collection import Collection
+from tagweave.review.ledger import Ledger
+from tagweave.workspace.verdicts import VerdictStore
 
 _ADDED_LATER = 255
 _PLANS_IN_MEMORY = 8
 
 
 class Audits:
-    def __init__(self, folder: Path, collection: Collection) -> None:
-        self._folder, self._lottery = folder, collection.lottery
-        self._order = np.argsort(self._lottery, kind="stable")
-        self._lock = threading.Lock()
-        self._plans: dict[str, AuditPlan] = {}
+    def __init__(self, store: VerdictStore, ledger: Ledger, collection: Collection) -> None:
+        self._store, self._ledger = store, ledger
+        self._order = np.argsort(collection.lottery, kind="stable")
+        self._lottery = collection.lottery[self._order]
+        self._plan = lru_cache(_PLANS_IN_MEMORY)(self._read)
 
-    def draft(self, label: str, probabilities: NDArray[Any] | None, threshold: float | None) -> AuditPlan:
-        """A new plan, for an audit that has no answer yet."""
-        strata = np.zeros(len(self._order), np.uint8)
-        if probabilities is not None and threshold is not None:
-            strata = stratify(probabilities, threshold)
-        with self._lock:
-            return self._keep(label, AuditPlan.of(strata, self._order))
+    def plan(self, label: str) -> AuditPlan:
+        """Answers that came without a plan, as from a file, are measured against one stratum of all images."""
+        return self._plan(self._entry(label))
 
-    def current(self, label: str) -> AuditPlan:
-        with self._lock:
-            return self._plans.get(label) or self._keep(label, AuditPlan.of(self._stored_strata(label), self._order))
+    def begin(self, label: str, probabilities: NDArray[Any], threshold: float) -> None:
+        """Draw the label's plan, unless it has one. Nobody sees an image of it before it is on disk."""
+        if self._entry(label) is None:
+            strata = stratify(probabilities, threshold)[self._order]
+            np.savez(data := io.BytesIO(), lottery=self._lottery, strata=strata)
+            with self._ledger.changing():
+                if self._entry(label) is None and self._ledger.history.find(label):
+                    self._store.append(AuditPlanned(label), data=data.getvalue())
 
-    def fix(self, label: str) -> None:
-        """Store the plan that the user was shown."""
-        strata = np.zeros(len(self._order), np.uint8)
-        for stratum, members in enumerate(self.current(label).strata):
-            strata[members] = stratum
-        with atomic(self._file(label)) as partial:
-            np.savez(partial, lottery=self._lottery[self._order], strata=strata[self._order])
+    def _entry(self, label: str) -> int | None:
+        found = self._ledger.history.find(label)
+        return found.audit_plan if found else None
 
-    def _keep(self, label: str, plan: AuditPlan) -> AuditPlan:
-        self._plans = {**dict(list(self._plans.items())[1 - _PLANS_IN_MEMORY :]), label: plan}
-        return plan
-
-    def _stored_strata(self, label: str) -> NDArray[np.uint8]:
+    def _read(self, entry: int | None) -> AuditPlan:
         strata = np.full(len(self._order), _ADDED_LATER, np.uint8)
-        if self._file(label).exists():
-            with np.load(self._file(label)) as stored:
-                known, now = stored["lottery"], self._lottery[self._order]
-                rows = np.searchsorted(known, now).clip(max=len(known) - 1)
-                strata[self._order] = np.where(known[rows] == now, stored["strata"][rows], _ADDED_LATER)
-        return strata
-
-    def _file(self, label: str) -> Path:
-        return self._folder / f"{hashlib.sha256(label.encode()).hexdigest()[:32]}.npz"
+        if entry is not None:
+            with np.load(io.BytesIO(self._store.data(entry))) as stored:
+                known = stored["lottery"]
+                rows = np.searchsorted(known, self._lottery).clip(max=len(known) - 1)
+                strata[self._order] = np.where(known[rows] == self._lottery, stored["strata"][rows], _ADDED_LATER)
+        return AuditPlan.of(strata, self._order)

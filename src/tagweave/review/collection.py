@@ -21,7 +21,7 @@ class Collection:
     def __init__(self, workspace: Workspace) -> None:
         self.catalog = catalog = workspace.catalog
         self.size = catalog.image_count
-        first_address = catalog.addresses.group_by("image_id").agg(pl.col("address").first())
+        first_address = catalog.addresses.group_by("image_id").agg(pl.col("address").first(), addresses=pl.len())
         self.images = (
             catalog.images.join(first_address, on="image_id", how="left", maintain_order="left")
             .join(self._homes(), on="image_id", how="left", maintain_order="left")
@@ -62,6 +62,11 @@ class Collection:
                 raise UnknownError(f"No image has the SHA-256 or address {name}.")
             ids[others] = self._addresses["image_id"].gather(rows).to_numpy()
         return ids
+
+    def present(self, hashes: Sequence[str]) -> Ids:
+        """Those of these images that the catalog still has."""
+        ids, counts = _look_up(self.images["sha256"], pl.Series(hashes, dtype=pl.String))
+        return ids[counts > 0]
 
     def check_known(self, kind: str, names: Sequence[str]) -> None:
         """Refuse a page's address or a host that the catalog lacks."""

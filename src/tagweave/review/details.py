@@ -44,10 +44,20 @@ def _score(label: LabelView, image: int) -> schemas.Score:
 
 def _host(session: Session, host: str, label: LabelView | None) -> schemas.Host:
     within = (pl.col("host") == host) | pl.col("host").str.ends_with(f".{host}")
-    pages = session.collection.catalog.pages.filter(within).select("page_id").collect()["page_id"].to_numpy()
-    verdicts = session.ledger.page_verdicts.get(label.name) if label else None
-    agreed = verdicts is not None and (verdicts[pages] == verdicts[pages[0]]).all()
-    return schemas.Host(host=host, pages=len(pages), verdict=verdict_at(verdicts, pages[0]) if agreed else None)
+    pages = session.collection.catalog.pages.filter(within).select(pl.len()).collect().item()
+    own, above = _own_and_hosts_verdict(session, label, "host", host, host)
+    return schemas.Host(host=host, pages=pages, verdict=own, inherited=None if own is not None else above)
+
+
+def _own_and_hosts_verdict(
+    session: Session, label: LabelView | None, kind: str, name: str, host: str | None
+) -> tuple[bool | None, bool | None]:
+    standing = session.ledger.standing
+    if label is None or label.name not in standing.labels:
+        return None, None
+    column = standing.labels.index(label.name)
+    own, hosts = standing.wholes.filter(kind=kind, subject=name, column=column), standing.hosts
+    return next(iter(own["value"]), None), next(iter(hosts.filter(host=host or "", column=column)["value"]), None)
 
 
 def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> list[schemas.Page]:
@@ -57,23 +67,24 @@ def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> li
     near = pl.concat([shown["page_id"], links["source"], links["target"]]).unique()
     pages = catalog.pages.filter(pl.col("page_id").is_in(near.implode())).collect()
     scores = label.page_probabilities if label else None
-    verdicts = session.ledger.page_verdicts.get(label.name) if label else None
 
     def neighbour(page: int) -> schemas.Neighbour:
         address, title = pages.filter(page_id=page).select("address", "title").row(0)
         return schemas.Neighbour(address=address, title=title or "", probability=probability_at(scores, page))
 
-    return [
-        schemas.Page(
-            **dict(neighbour(page)),
+    def described(page: int, images: int, host: str | None, is_folder: bool) -> schemas.Page:
+        itself = neighbour(page)
+        own, inherited = _own_and_hosts_verdict(session, label, "page", itself.address, host)
+        return schemas.Page(
+            **dict(itself),
             host=host or None,
             is_folder=is_folder,
             images=images,
-            verdict=verdict_at(verdicts, page),
+            verdict=own,
+            inherited=inherited,
             linked_from=[neighbour(other) for other in links.filter(target=page)["source"][:_MOST_NEIGHBOURS]],
             links_to=[neighbour(other) for other in links.filter(source=page)["target"][:_MOST_NEIGHBOURS]],
         )
-        for page, images, host, is_folder in shown.join(pages, on="page_id", maintain_order="left")
-        .select("page_id", "images", "host", "is_folder")
-        .iter_rows()
-    ]
+
+    rows = shown.join(pages, on="page_id", maintain_order="left").select("page_id", "images", "host", "is_folder")
+    return [described(*row) for row in rows.iter_rows()]

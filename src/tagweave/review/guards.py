@@ -1,4 +1,4 @@
-"""Who may talk to the server: known host names, its own origin, and a token beyond loopback."""
+"""Who may talk to the server: known host names, its own origin, and a token."""
 
 import ipaddress
 import secrets
@@ -27,25 +27,27 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
+    """A token is needed on loopback too, which every account on the machine can reach."""
+
+    token: str
     names: frozenset[str] = frozenset({"localhost"})
-    token: str | None = None
 
     @classmethod
     def listening_on(cls, host: str, token: str | None = None, allowed_hosts: Iterable[str] = ()) -> "Access":
-        """The rules for a server on `host`. One that other machines can reach gets a token if it has none."""
+        """The rules for a server on `host`. Without a `token`, one is made."""
         names = {"localhost", *(name.lower() for name in allowed_hosts)}
         if not _is_loopback(host):
             names |= {host.lower(), socket.gethostname().lower()}
         if token and (len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token):
             raise InputError(f"The token needs at least {SHORTEST_TOKEN} ASCII characters, and no spaces.")
-        return cls(frozenset(names), token or (secrets.token_urlsafe(24) if len(names) > 1 else None))
+        return cls(token or secrets.token_urlsafe(24), frozenset(names))
 
     def knows(self, host: str) -> bool:
         # A web page can point its own name at this machine, but it cannot pose as a bare address.
-        return host in self.names or _is_loopback(host) or (self.token is not None and _address(host) is not None)
+        return host in self.names or _address(host) is not None
 
     def admits(self, token: str) -> bool:
-        return self.token is None or secrets.compare_digest(token.encode(errors="replace"), self.token.encode())
+        return secrets.compare_digest(token.encode(errors="replace"), self.token.encode())
 
 
 class Guard:
@@ -83,7 +85,7 @@ class Guard:
 
         cookie = f"tagweave-{port}"  # The ports of one host share their cookies.
         offered = request.query_params.get("token")
-        if opens_page and offered and self.access.token and self.access.admits(offered):
+        if opens_page and offered and self.access.admits(offered):
             response = RedirectResponse("./", 303)
             response.set_cookie(cookie, offered, httponly=True, samesite="lax", secure=request.url.scheme == "https")
             return response

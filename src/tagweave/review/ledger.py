@@ -1,158 +1,157 @@
-"""The verdicts in memory, kept in step with the store. A change reaches the disk first."""
+"""The standing verdicts in memory, kept in step with the log. A change reaches the disk first."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from tagweave.errors import InputError
-from tagweave.labels.identity import known_spelling
-from tagweave.review import schemas
-from tagweave.review.collection import Collection, UnknownError
-from tagweave.steps.truth import read_truth
+from tagweave.labels import entries as log
+from tagweave.labels.entries import Entry, Verdict
+from tagweave.labels.history import History
+from tagweave.review.collection import Collection
+from tagweave.steps.truth import Standing
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts import Verdict
 
-MOST_LABELS = 2000
 Column = NDArray[np.float32]
+Rows = list[tuple[Verdict, int | None]]  # Each with its image's id.
+
+_LEAVE_VERDICTS_ALONE = log.Named, log.ThresholdChosen, log.AuditPlanned, log.FitOptions
 
 
 class Answers(NamedTuple):
-    """One label's verdicts by image: 1, 0 or NaN. The arrays never change, so readers need no lock."""
+    """One label's verdicts by image. The arrays never change, so readers need no lock."""
 
+    merged: Column  # 1, 0 or NaN.
     training: Column
     audit: Column
-    merged: Column
-    yes: int
-    no: int
+    entry: NDArray[np.int32]  # That gave the verdict.
+    first: NDArray[np.int32]  # The entry that first answered. It may be 0 for an answer from before the audit.
 
     @classmethod
-    def of(cls, training: Column, audit: Column) -> "Answers":
-        merged = training if np.isnan(audit).all() else np.where(np.isnan(training), audit, training)
-        return cls(training, audit, merged, int(np.count_nonzero(merged == 1)), int(np.count_nonzero(merged == 0)))
+    def blank(cls, images: int) -> "Answers":
+        unknown, never = np.full(images, np.nan, np.float32), np.zeros(images, np.int32)
+        return cls(unknown, unknown, unknown, never, never)
+
+    def with_verdicts(self, images: Any, values: Any, is_audit: Any, entry: Any, first: Any) -> "Answers":
+        changed = Answers._make(column.copy() for column in self)
+        given = values, np.where(is_audit, np.nan, values), np.where(is_audit, values, np.nan), entry, first
+        for column, part in zip(changed, given, strict=True):
+            column[images] = part
+        return changed
+
+
+class _Snapshot:
+    def __init__(self, standing: Standing) -> None:
+        self.standing, self.answers = standing, dict[str, Answers]()
+        at = standing.statements.at
+        self.images = standing.images.with_columns(at("entry"), at("source"), pl.col("first").fill_null(0))
+        self.counts = {label: Counter[str]() for label in standing.labels}
+        answers = pl.when("value").then(pl.lit("yes")).otherwise(pl.lit("no"))
+        for table, name in (
+            (self.images, answers),
+            (standing.wholes, pl.col("kind") + "s"),
+            (self.images.filter(source="file"), pl.lit("imported")),
+            (standing.wholes.filter(at("source") == "file"), pl.lit("imported")),
+        ):
+            for column, what, count in table.select("column", what=name).group_by(pl.all()).len().iter_rows():
+                self.counts[standing.labels[column]][what] += count
 
 
 class Ledger:
+    history: History  # It may lack the latest entries, where those only hold verdicts.
+    entries: list[Entry]
+    changes: int  # The latest entry whose effects can be seen.
+
     def __init__(self, workspace: Workspace, collection: Collection) -> None:
-        self._workspace, self._store, self._collection = workspace, workspace.verdicts, collection
-        self._lock = threading.Lock()
-        blank = np.full(collection.size, np.nan, np.float32)
-        self._blank = Answers.of(blank, blank)
+        self._store, self._collection = workspace.verdicts, collection
+        self._lock = threading.RLock()
+        self._blank = Answers.blank(collection.size)
         self._read()
 
-    def _read(self) -> None:
-        training, audit = read_truth(self._workspace), read_truth(self._workspace, "audit")
-        columns = [dict(zip(truth.labels, truth.y.T.copy(), strict=True)) for truth in (training, audit)]
-        self._answers = {
-            label: Answers.of(*(scope.get(label, self._blank.merged) for scope in columns))
-            for label in {*training.labels, *audit.labels}
-        }
-        self.page_verdicts = (
-            {} if training.page_y is None else dict(zip(training.labels, training.page_y.T, strict=True))
-        )
-        self.names, self.thresholds = self._store.names(), self._store.thresholds()
-        self.labels = self._store.labels()
-        self.revision = training.revision
+    @property
+    def revision(self) -> int:
+        return self.entries[-1].revision if self.entries else 0
 
-    def catch_up(self) -> None:
-        """Take in what another program, such as `tagweave label`, has stored."""
-        with self._lock:
-            if self._store.revision() != self.revision:
-                self._read()
-            self.thresholds = self._store.thresholds()
+    @property
+    def standing(self) -> Standing:
+        """For pages and hosts. Its verdicts on images may be behind."""
+        return self._snapshot.standing
 
     def answers(self, label: str | None) -> Answers:
-        return self._answers.get(label or "", self._blank)
+        snapshot = self._snapshot
+        if label not in snapshot.answers and label in snapshot.counts:
+            rows = snapshot.images.filter(column=snapshot.standing.labels.index(label))
+            columns = (rows[name].to_numpy() for name in ("node", "value", "is_audit", "entry", "first"))
+            snapshot.answers.setdefault(label, self._blank.with_verdicts(*columns))
+        return snapshot.answers.get(label or "", self._blank)
 
-    def add_label(self, name: str, description: str, fit_names: Iterable[str]) -> str:
+    def counts(self, label: str) -> Counter[str]:
+        """Images with a "yes" and a "no", "pages" and "hosts" with a verdict, and how many of all are "imported"."""
+        return self._snapshot.counts.get(label, Counter())
+
+    def given(self, entry: int) -> tuple[Entry, log.Given]:
+        found = self.entries[entry - 1]
+        assert isinstance(found.change, log.Given)
+        return found, found.change
+
+    def catch_up(self) -> None:
+        """Take in what has been stored since, as by `tagweave label`."""
         with self._lock:
-            label = self._spelling([name], fit_names)[name]
-            if description or label not in [*self.labels, *fit_names]:
-                self._store.set_name(label, description or label)
-                self._read()
-        return label
+            if self._store.last() != len(self.entries):
+                history = self._store.history()
+                if all(
+                    isinstance(entry.change, _LEAVE_VERDICTS_ALONE) for entry in history.entries[len(self.entries) :]
+                ):
+                    self.history, self.entries, self.changes = history, list(history.entries), history.last
+                else:
+                    self._read()
 
-    def drop_label(self, label: str) -> None:
+    @contextmanager
+    def changing(self) -> Iterator[list[tuple[Entry, Rows]]]:
+        """Be up to date and the only writer, so that a change may depend on what is known.
+
+        Reading everything again afterwards is always right. Verdicts that are put into the list may spare that.
+        """
+        stored: list[tuple[Entry, Rows]] = []
         with self._lock:
-            self._store.drop_label(label)
-            self._read()
+            self.catch_up()  # The slow part, while other programs can still write.
+            with self._store.writing():
+                self.catch_up()
+                yield stored
+            for entry, rows in stored:
+                self._set_cells(entry, rows)
+            self.catch_up()
 
-    def choose_threshold(self, label: str, threshold: float | None) -> None:
-        with self._lock:
-            self._store.set_threshold(label, threshold)
-            self.thresholds = self._store.thresholds()
+    def _set_cells(self, entry: Entry, rows: Rows) -> None:
+        given, images = entry.change, [image for _, image in rows if image is not None]
+        assert isinstance(given, log.Given)
+        is_plain = len(images) == len(rows) and not self._collection.images["has_twin"].gather(images).any()
+        if not is_plain or not set(given.labels) <= self._snapshot.counts.keys():
+            return
+        self.entries.append(entry)
+        for label in given.labels:
+            before = self.answers(label)
+            ids = np.array([image for verdict, image in rows if verdict.label == label])
+            values = np.array([verdict.value for verdict, _ in rows if verdict.label == label], np.float32)
+            was_open = np.isnan(before.merged[ids])
+            is_audit = np.where(was_open, given.source == "audit", ~np.isnan(before.audit[ids]))
+            after = before.with_verdicts(
+                ids, values, is_audit, entry.id, np.where(was_open, entry.id, before.first[ids])
+            )
+            counts = self.counts(label).copy()
+            counts["yes"], counts["no"] = (int(np.count_nonzero(after.merged == value)) for value in (1, 0))
+            counts["imported"] -= sum(self.given(id)[1].source == "file" for id in before.entry[ids[~was_open]])
+            self._snapshot.answers[label], self._snapshot.counts[label] = after, counts
+        self.changes = entry.id
 
-    def record(self, request: schemas.Verdicts, fit_names: Iterable[str]) -> list[int]:
-        """Store a request's verdicts, or none if one is wrong. Returns the actions to undo them by."""
-        verdicts, ids = self._resolve(request)
-        with self._lock:
-            spelling = self._spelling([str(verdict.label) for verdict in verdicts], fit_names)
-            scopes: dict[bool, list[tuple[Verdict, int | None]]] = {}
-            for verdict, image in zip(verdicts, ids, strict=True):
-                label = spelling[str(verdict.label)]
-                answers = self.answers(label)
-                # An audited image stays out of training wherever its answer is corrected, and the other way round.
-                audit = (
-                    image is not None
-                    and bool(np.isnan(answers.training[image]))
-                    and (request.audit or not np.isnan(answers.audit[image]))
-                )
-                scopes.setdefault(audit, []).append((verdict._replace(label=label), image))
-            return [self._commit(rows, audit) for audit, rows in scopes.items()]
-
-    def undo(self, actions: Sequence[int]) -> None:
-        with self._lock:
-            undone = [self._store.undo(action) for action in actions]
-            self._read()
-        if not all(undone):
-            raise UnknownError(f"There is no action {actions[undone.index(False)]} to undo.")
-
-    def _resolve(self, request: schemas.Verdicts) -> tuple[list[Verdict], list[int | None]]:
-        on_images = [given for given in request.verdicts if given.image is not None]
-        if request.audit and len(on_images) < len(request.verdicts):
-            raise InputError("An audit answer is about an image, not a page or host.")
-        ids = self._collection.find([str(given.image) for given in on_images])
-        keys = self._collection.images.select("sha256", "content_id")[ids].rows()
-        verdicts = [
-            Verdict("image", sha256, given.label, given.value, content_id)
-            for given, (sha256, content_id) in zip(on_images, keys, strict=True)
-        ]
-        for given in request.verdicts:
-            if given.page is not None:
-                verdicts.append(Verdict("page", given.page, given.label, given.value))
-            elif given.host is not None:
-                verdicts.append(Verdict("host", given.host.strip().lower(), given.label, given.value))
-        for kind in {verdict.kind for verdict in verdicts} - {"image"}:
-            self._collection.check_known(kind, [verdict.subject for verdict in verdicts if verdict.kind == kind])
-        return verdicts, [*ids.tolist(), *[None] * (len(verdicts) - len(ids))]
-
-    def _spelling(self, names: Sequence[str], fit_names: Iterable[str]) -> dict[str, str]:
-        known = [*self.labels, *fit_names]
-        spelling = known_spelling(names, [*reversed(names), *known])
-        new = set(spelling.values()) - set(known)
-        if any("|" in label or not label.isprintable() for label in new):
-            raise InputError("A label's name cannot hold control characters, or |, which separates tags in a table.")
-        if new and len({*known, *new}) > MOST_LABELS:
-            raise InputError(f"The review server makes no more than {MOST_LABELS:,} labels.")
-        return spelling
-
-    def _commit(self, rows: list[tuple[Verdict, int | None]], audit: bool) -> int:
-        labels = list(dict.fromkeys(str(verdict.label) for verdict, _ in rows))
-        action = self._store.record((verdict for verdict, _ in rows), labels, audit=audit)
-        ids = [image for _, image in rows if image is not None]
-        # Reading everything again is always right. The usual click needs only its own cells set.
-        if len(ids) < len(rows) or self._collection.images["has_twin"].gather(ids).any():
-            self._read()
-            return action
-        for label in labels:
-            columns: list[Any] = list(self.answers(label)[:2])
-            changed = columns[audit] = columns[audit].copy()
-            for verdict, image in rows:
-                if verdict.label == label:
-                    changed[image] = np.nan if verdict.value is None else verdict.value
-            self._answers[label] = Answers.of(*columns)
-        self.labels = list(dict.fromkeys([*self.labels, *labels]))
-        self.revision += not audit
-        return action
+    def _read(self) -> None:
+        standing = Standing(self._collection.catalog, *self._store.read())
+        snapshot = _Snapshot(standing)
+        # The entries first: a reader who sees a verdict must find its entry.
+        self.history, self.entries = standing.history, list(standing.history.entries)
+        self._snapshot, self.changes = snapshot, standing.history.last

@@ -1,52 +1,75 @@
 """The queues and the threshold report of one label."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tagweave.labels.tagging import tags
 from tagweave.learning import queues
-from tagweave.learning.audit import AuditPlan
+from tagweave.learning.audit import Training
 from tagweave.review import schemas
 from tagweave.review.session import LabelView, Session
 
 _HISTOGRAM_BINS = 50
 
 
-def queue(session: Session, label: LabelView, name: schemas.QueueName, count: int) -> queues.Ids:
+def queue(
+    session: Session, label: LabelView, name: schemas.QueueName, count: int, left_out: queues.Ids | None = None
+) -> queues.Ids:
     """The first `count` images of a queue."""
-    answers = label.answers
-    if name == "audit":
-        if np.isnan(answers.audit).all():
-            session.audits.draft(label.name, label.probabilities, label.threshold)
-        return _audit_plan(session, label).upcoming(answers.audit, count)
+    answers, where = label.answers, session.collection.where
+    eligible = np.ones(session.collection.size, bool)
+    if left_out is not None:
+        eligible[left_out] = False
     if name in ("yes", "no"):
-        return np.flatnonzero(answers.merged == (name == "yes"))[:count]
-    unanswered = np.isnan(answers.merged)
+        return np.flatnonzero(eligible & (answers.merged == (name == "yes")))[:count]
+    unanswered = eligible & np.isnan(answers.merged)
     if label.probabilities is None:
         # Ids follow the images' hashes, so the first ones are a fair sample.
         return np.flatnonzero(unanswered)[: count if name == "useful" else 0]
+    if name == "audit":
+        session.audits.begin(label.name, *label.require_scores())
+        plan = session.audits.plan(label.name).without(~np.isnan(answers.training))
+        return plan.upcoming(np.where(unanswered, np.nan, 0), count)
     if name == "top":
         return queues.highest(label.probabilities, unanswered, count)
     if name == "suspect":
-        held_out = label.probabilities if label.held_out is None else label.held_out
-        return queues.likely_wrong(held_out, answers.training, count)
-    return queues.most_useful(label.probabilities, answers.training, unanswered, session.collection.where, count)
+        doubted = np.where(eligible & ~_confirmed(session, label), answers.training, np.nan)
+        return queues.likely_wrong(label.unaided_scores(), doubted, count)
+    if not session.ledger.counts(label.name)["yes"]:
+        return queues.best_matches(label.probabilities, unanswered, where, count)
+    return queues.most_useful(label.probabilities, answers.training, unanswered, where, count)
+
+
+def deal(session: Session, label: LabelView, request: schemas.DealRequest, held: list[str]) -> schemas.Deal:
+    passed, others = (session.collection.present(hashes) for hashes in (request.passed, held))
+    is_open = np.isnan(label.answers.merged[others])
+    others = np.setdiff1d(others[is_open != (request.queue == "suspect")], passed)
+    if request.queue in ("yes", "no"):
+        others = others[:0]
+    ids = queue(session, label, request.queue, request.count, np.r_[passed, others]) if request.count else others[:0]
+    return schemas.Deal(images=session.cards(ids, label).images, held_elsewhere=len(others))
 
 
 def threshold_report(session: Session, label: LabelView, at: float | None) -> schemas.ThresholdReport:
-    probabilities, saved = label.require_scores()
+    (probabilities, saved), answers = label.require_scores(), label.answers
     threshold = saved if at is None else at
     audit = schemas.Audit(answered=0, waiting=0, precision=None, recall=None)
-    if not np.isnan(label.answers.audit).all():
-        result = _audit_plan(session, label).estimate(label.answers.audit, probabilities >= np.float64(threshold))
-        audit = schemas.Audit.model_validate(result)
+    if not np.isnan(answers.audit).all():
+        unaided, training = tags(label.unaided_scores(), threshold), Training(answers.training, answers.first)
+        audit = schemas.Audit.model_validate(session.audits.plan(label.name).estimate(answers.audit, unaided, training))
     bins = (probabilities * _HISTOGRAM_BINS).astype(np.intp).clip(max=_HISTOGRAM_BINS - 1)
+    tagged = label.tagged(threshold)
     return schemas.ThresholdReport(
         threshold=threshold,
-        chosen=label.name in session.ledger.thresholds,
-        tagged=int(np.count_nonzero(label.tagged(threshold))),
+        chosen=label.name in session.ledger.history.thresholds,
+        tagged=int(np.count_nonzero(tagged)),
+        tagged_addresses=int(session.collection.images["addresses"].to_numpy().sum(where=tagged)),
         histogram=np.bincount(bins, minlength=_HISTOGRAM_BINS).tolist(),
         audit=audit,
     )
 
 
-def _audit_plan(session: Session, label: LabelView) -> AuditPlan:
-    return session.audits.current(label.name).without(~np.isnan(label.answers.training))
+def _confirmed(session: Session, label: LabelView) -> NDArray[np.bool_]:
+    """Verdicts that were given again in the face of the model's doubt."""
+    entries = np.unique(label.answers.entry[~np.isnan(label.answers.merged)])
+    return np.isin(label.answers.entry, [id for id in entries if session.ledger.given(id)[1].chosen == "suspect"])

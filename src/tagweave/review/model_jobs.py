@@ -2,15 +2,15 @@
 
 import os
 import sys
-from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.session import fit_version
-from tagweave.steps.truth import Truth, read_truth
-from tagweave.workspace.fits import Fit, FitSettings, read_fit, write_fit
+from tagweave.steps.settings import settings_of
+from tagweave.steps.truth import Standing, Truth
+from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _NICENESS = 10
 
 
 def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "busy"]:
-    """Fit warm to the verdicts as they are now, with the settings of the last fit."""
+    """Fit warm to the verdicts as they are now, with the workspace's names and options."""
     _give_way_to_the_server()
     workspace = Workspace(path)
     try:
@@ -32,10 +32,11 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "bus
     except TagweaveError:  # An `add` may run for hours, and a fit could not be stored until it ends.
         return "busy"
     started_from = workspace.manifest.catalog, fit_version(workspace)
-    header, truth = workspace.fit_header(), read_truth(workspace)
-    settings = header.settings if header else FitSettings()
+    standing = Standing.read(workspace)
+    settings, revision, truth = settings_of(standing.history), standing.history.revision, standing.truth()
+    del standing
     fitter = _fitter(path, workspace.catalog.version, settings.use)
-    fitter.settings = replace(settings, names=settings.names | workspace.verdicts.names())
+    fitter.settings = settings
     try:
         fit = _fit(workspace, fitter, truth)
     except InputError:
@@ -46,23 +47,10 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "bus
         with workspace.writing():
             if (workspace.manifest.catalog, fit_version(workspace)) != started_from:
                 return "overtaken"
-            workspace.save_fit(fit, truth.revision)
+            workspace.save_fit(fit, revision)
     except TagweaveError:
         return "busy"
     return "stored"
-
-
-def forget_name(path: Path, label: str) -> None:
-    """Take a name out of the stored fit's settings, from which every later fit would inherit it."""
-    workspace = Workspace(path)
-    with workspace.writing():
-        header = workspace.fit_header()
-        if header and set(header.settings.names) <= {label} and not workspace.verdicts.labels():
-            workspace.fit_file.unlink()  # No refit can follow to replace the deleted label's scores.
-        elif header and label in header.settings.names:
-            fit = read_fit(workspace.fit_file)
-            del fit.settings.names[label]
-            write_fit(workspace.fit_file, fit, header.catalog, header.verdict_revision)
 
 
 def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:

@@ -4,12 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from tagweave.labels.entries import Source
+
 MOST_IMAGES_A_PAGE = 500
 MOST_VERDICTS_A_REQUEST = 10_000
+MOST_PASSED = 50_000
 
 QueueName = Literal["useful", "top", "suspect", "audit", "yes", "no"]
 LabelName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Address = Annotated[str, StringConstraints(min_length=1, max_length=100_000)]
+Key = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -29,6 +33,11 @@ class Label(Shape):
     yes: int
     """Images with a yes, audit answers included."""
     no: int
+    pages: int
+    """Pages with a verdict of their own."""
+    hosts: int
+    imported: int
+    """How many of all these verdicts come from label files."""
     scored: bool
     """Whether the latest fit has scores for this label."""
     threshold: float | None
@@ -49,9 +58,18 @@ class FitState(Shape):
 
 class State(Shape):
     name: str
+    workspace: str
+    """Tells this workspace from others that were served at the same address."""
+    user: str | None
+    """Who is recorded as giving a verdict that has no `by`."""
     images: int
+    addresses: int
     pages: int
+    changes: int
+    """Grows whenever anything is stored, by anyone."""
     labels: list[Label]
+    renamed: dict[str, str | None]
+    """Each former label with its present name, or null if it was deleted."""
     fit: FitState
 
 
@@ -59,6 +77,17 @@ class NewLabel(Shape):
     name: LabelName
     description: Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)] = ""
     """What to look for, if the name alone does not say."""
+
+
+class NewLabels(Shape):
+    names: Annotated[str, StringConstraints(min_length=1, max_length=100_000)]
+    """As for `--names`: `dog,bicycle` or `kite=a kite in the sky`."""
+
+
+class NewName(Shape):
+    label: LabelName
+    name: LabelName
+    """If another label has this name, the two are merged."""
 
 
 class Image(Shape):
@@ -71,10 +100,31 @@ class Image(Shape):
     height: int
     probability: float | None
     verdict: bool | None
+    by: str | None = None
+    """Who gave the verdict."""
+    source: Source | None = None
+    held_out: float | None = None
+    """The probability without the image's own verdict, if that trains the model."""
 
 
 class Images(Shape):
     images: list[Image]
+
+
+class DealRequest(Shape):
+    client: Key
+    """Any text that tells this client from the others."""
+    label: LabelName
+    queue: QueueName = "useful"
+    count: Annotated[int, Field(ge=0, le=MOST_IMAGES_A_PAGE)]
+    """0 gives back the images dealt earlier."""
+    passed: Annotated[list[Key], Field(max_length=MOST_PASSED)] = []
+    """The SHA-256 of images to leave out."""
+
+
+class Deal(Images):
+    held_elsewhere: int
+    """Images that were left out because other clients hold them."""
 
 
 class Verdict(Shape):
@@ -88,12 +138,16 @@ class Verdict(Shape):
     """A SHA-256, or an address that holds one image."""
     page: Address | None = None
     host: Address | None = None
-    """Covers its subdomains too."""
+    """Covers its subdomains too, and their pages, where these have no verdict of their own."""
+    if_unanswered: bool = False
+    """Leave the image alone if it has a verdict by now."""
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
         if [self.image, self.page, self.host].count(None) != 2:
             raise ValueError("name exactly one of image, page and host")
+        if self.if_unanswered and self.image is None:
+            raise ValueError("if_unanswered is for images")
         return self
 
 
@@ -101,19 +155,47 @@ class Verdicts(Shape):
     verdicts: Annotated[list[Verdict], Field(min_length=1, max_length=MOST_VERDICTS_A_REQUEST)]
     audit: bool = False
     """These answer the audit queue, and never train the model."""
+    chosen: Literal[QueueName, "search", "similar"] | None = None
+    """How the images came before the user. A verdict given in `suspect` leaves that queue."""
+    by: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] | None = None
+    """Who gives them."""
+    key: Key | None = None
+    """A random text. A request that is sent again with the same key is stored once."""
+    seen_changes: Annotated[int, Field(ge=0)] | None = None
+    """The state's `changes` when the user acted. Then no label is made, and one renamed since is followed."""
 
 
-class Actions(Shape):
+class Stored(Shape):
     """What a request stored. Send it to `/api/undo` to take that back."""
 
     actions: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=100)]
+    kept: list[Image] = []
+    """The images that `if_unanswered` left alone, with their verdicts."""
 
 
-class StoredVerdict(Shape):
+class Undo(Stored):
+    key: Key | None = None
+    """A random text, with which the request can be sent again."""
+
+
+class Provenance(Shape):
+    value: bool
+    source: Source
+    chosen: str | None
+    by: str | None
+    time: str
+    """UTC, in ISO 8601."""
+
+
+class StoredVerdict(Provenance):
     sha256: str
     address: str
-    value: bool
     audit: bool
+
+
+class WholeVerdict(Provenance):
+    kind: Literal["page", "host"]
+    name: str
 
 
 class Interval(Shape):
@@ -140,6 +222,8 @@ class ThresholdReport(Shape):
     """Whether the user saved a threshold, which export then uses."""
     tagged: int
     """Images that get the tag at this threshold. Verdicts win over scores."""
+    tagged_addresses: int
+    """Their addresses, which are the rows of an export."""
     histogram: list[int]
     """Images in equal steps of probability from 0 to 1."""
     audit: Audit
@@ -171,6 +255,8 @@ class Page(Neighbour):
     is_folder: bool
     images: int
     verdict: bool | None
+    inherited: bool | None
+    """Its host's verdict, which counts if it has none of its own."""
     linked_from: list[Neighbour]
     links_to: list[Neighbour]
 
@@ -180,7 +266,8 @@ class Host(Shape):
     pages: int
     """Those of its subdomains too."""
     verdict: bool | None
-    """Set if all of its pages have this one."""
+    inherited: bool | None
+    """That of a domain above it, if it has none of its own."""
 
 
 class Details(Shape):

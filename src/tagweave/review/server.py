@@ -54,6 +54,6 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _page_address(host: str, port: int, token: str | None) -> str:
+def _page_address(host: str, port: int, token: str) -> str:
     name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    return f"http://{name}:{port}/" + (f"?{urlencode({'token': token})}" if token else "")
+    return f"http://{name}:{port}/?{urlencode({'token': token})}"

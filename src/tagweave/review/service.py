@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.outputs.thumbnails import Thumbnails
 from tagweave.review import model_jobs, schemas
+from tagweave.review.dealing import Dealer
 from tagweave.review.session import Session
 from tagweave.workers import WorkerPool
 from tagweave.workspace.manifest import Manifest
@@ -27,7 +28,7 @@ class Service:
 
     def __init__(self, path: Path) -> None:
         self.session = Session(path)
-        self.thumbnails = Thumbnails()
+        self.thumbnails, self.dealer = Thumbnails(), Dealer()
         self._path = self.session.workspace.path
         self._learner, self._advisor = WorkerPool(1, timeout=None), WorkerPool(1, timeout=None)
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -48,15 +49,6 @@ class Service:
         self._thread.join()
 
     def verdicts_changed(self) -> None:
-        self._wake.set()
-
-    def drop_label(self, label: str) -> None:
-        self.session.ledger.drop_label(label)
-        # In line behind a running refit, which would otherwise store the name again.
-        [problem] = self._learner.map(partial(model_jobs.forget_name, self._path), [label])
-        if problem:
-            raise problem
-        self.session.load_fit()
         self._wake.set()
 
     def ask_model(self, job: Callable[[Path, Any], Result], argument: Any) -> Result:

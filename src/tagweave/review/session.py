@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
-from tagweave.labels.identity import known_spelling
+from tagweave.labels.tagging import tags
 from tagweave.review import schemas
 from tagweave.review.audits import Audits
 from tagweave.review.collection import Collection, UnknownError
@@ -38,12 +38,15 @@ class LabelView:
         return self.probabilities, self.threshold
 
     def tagged(self, threshold: float | None, images: Any = slice(None)) -> NDArray[np.bool_]:
-        """As in an export, verdicts win."""
-        said = self.answers.merged[images]
-        tagged: NDArray[np.bool_] = said == 1
-        if self.probabilities is not None and threshold is not None:
-            tagged |= np.isnan(said) & (self.probabilities[images] >= np.float64(threshold))
-        return tagged
+        if self.probabilities is None or threshold is None:
+            return tags(0, np.inf, self.answers.merged[images])
+        return tags(self.probabilities[images], threshold, self.answers.merged[images])
+
+    def unaided_scores(self, images: Any = slice(None)) -> NDArray[Any]:
+        """Each image's probability without its own verdict. One that is newer than the fit has had no effect yet."""
+        scores = self.require_scores()[0][images]
+        held_out = scores if self.held_out is None else self.held_out[images]
+        return np.asarray(np.where(np.isnan(held_out), scores, held_out))
 
 
 class Session:
@@ -53,10 +56,9 @@ class Session:
         self.workspace = open_workspace(path)
         self.collection = Collection(self.workspace)
         self.ledger = Ledger(self.workspace, self.collection)
-        self.audits = Audits(self.workspace.path / "audits", self.collection)
+        self.audits = Audits(self.workspace.verdicts, self.ledger, self.collection)
         self.search = Search(self.workspace, self.collection)
         self._scored: tuple[Fit | None, dict[str, int]] = None, {}
-        self.fit_names: dict[str, str] = {}  # As given to `fit --names`. They outlast a change of the sources.
         self.fit_version = ""
         self.fit_revision: int | None = None
         self._loading = threading.Lock()
@@ -71,7 +73,6 @@ class Session:
                 # A label that the model could not learn has nothing but zeros.
                 learnt: list[int] = np.flatnonzero(fit.probabilities.any(axis=0)).tolist() if fit else []
                 self._scored = fit, {fit.labels[column]: column for column in learnt} if fit else {}
-                self.fit_names = header.settings.names if header else {}
                 self.fit_version = version
                 self.fit_revision = header.verdict_revision if header and fit else None
 
@@ -81,41 +82,54 @@ class Session:
 
     @property
     def labels(self) -> list[str]:
-        return sorted({*self.ledger.labels, *self.fit_names}, key=str.casefold)
+        return sorted(self.ledger.history.labels, key=str.casefold)
 
-    def label(self, name: str) -> LabelView:
-        if name not in self.ledger.labels and name not in self.fit_names:
-            name = known_spelling([name], self.labels)[name]
-            if name not in self.labels:
-                raise UnknownError(f"There is no label {name!r}.")
-        (fit, columns), answers = self._scored, self.ledger.answers(name)
-        if fit is None or (column := columns.get(name)) is None:
+    def name_of(self, spelling: str) -> str:
+        if (label := self.ledger.history.find(spelling)) is None:
+            raise UnknownError(f"There is no label {spelling!r}.")
+        return label.name
+
+    def label(self, spelling: str) -> LabelView:
+        name = self.name_of(spelling)
+        (fit, column, threshold), answers = self._scores_of(name), self.ledger.answers(name)
+        if fit is None:
             return LabelView(name, answers)
         scores = fit.probabilities, fit.page_probabilities, fit.arrays.get("held_out")
         probabilities, of_pages, held_out = (None if values is None else values[:, column] for values in scores)
-        threshold = self.ledger.thresholds.get(name, float(fit.thresholds[column]))
         return LabelView(name, answers, probabilities, of_pages, held_out, threshold)
 
     def describe(self, name: str) -> schemas.Label:
-        label = self.label(name)
-        description = self.ledger.names.get(name) or self.fit_names.get(name, "")
+        description, counts = self.ledger.history.names.get(name, name), self.ledger.counts(name)
+        fit, _, threshold = self._scores_of(name)
         return schemas.Label(
             name=name,
             description="" if description == name else description,
-            yes=label.answers.yes,
-            no=label.answers.no,
-            scored=label.probabilities is not None,
-            threshold=label.threshold,
+            **{what: counts[what] for what in ("yes", "no", "pages", "hosts", "imported")},
+            scored=fit is not None,
+            threshold=threshold,
         )
 
     def cards(self, ids: Sequence[int] | NDArray[Any], label: LabelView | None) -> schemas.Images:
         rows = self.collection.images.select("sha256", "address", "width", "height")[ids].iter_rows(named=True)
-        probabilities, verdicts = (label.probabilities, label.answers.merged) if label else (None, None)
-        images = [
-            schemas.Image(**row, probability=probability_at(probabilities, image), verdict=verdict_at(verdicts, image))
-            for image, row in zip(ids, rows, strict=True)
-        ]
-        return schemas.Images(images=images)
+        return schemas.Images(images=[self._card(image, row, label) for image, row in zip(ids, rows, strict=True)])
+
+    def _card(self, image: int, row: dict[str, Any], label: LabelView | None) -> schemas.Image:
+        card = schemas.Image(
+            **row, probability=probability_at(label.probabilities if label else None, image), verdict=None
+        )
+        if label and (verdict := verdict_at(label.answers.merged, image)) is not None:
+            entry, given = self.ledger.given(label.answers.entry[image])
+            card.verdict, card.by, card.source = verdict, entry.author, given.source
+            if label.probabilities is not None and not np.isnan(label.answers.training[image]):
+                card.held_out = float(label.unaided_scores(image))
+        return card
+
+    def _scores_of(self, name: str) -> tuple[Fit | None, int, float | None]:
+        """The fit, if it has the label, with the label's column and threshold."""
+        fit, columns = self._scored
+        if fit is None or (column := columns.get(name)) is None:
+            return None, 0, None
+        return fit, column, self.ledger.history.thresholds.get(name, float(fit.thresholds[column]))
 
 
 def fit_version(workspace: Workspace) -> str:

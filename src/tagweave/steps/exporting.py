@@ -1,6 +1,5 @@
 """A fit as rows: one for each image address, page or host."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +11,11 @@ from numpy.typing import NDArray
 
 from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
+from tagweave.labels.tagging import overruled, tags
 from tagweave.outputs.tables import output_format, write_table
-from tagweave.progress import say, task
-from tagweave.steps.truth import read_truth
+from tagweave.progress import counted, say, task
+from tagweave.steps.truth import Standing, columns_for
+from tagweave.steps.verdict_table import verdict_table
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
@@ -53,11 +54,10 @@ class Export:
             raise InputError("XMP sidecars hold tags alone, so they do not go with --vectors or --rank.")
         return replace(export, format="csv") if vectors and export.format == "text" else export
 
-    def refuse_to_replace(self, *inputs: str | os.PathLike[str] | None) -> None:
-        if self.output is not None and self.output.is_file():
-            for name in filter(None, inputs):
-                if os.path.realpath(name) == os.path.realpath(self.output):
-                    raise InputError(f"{self.output} is an input of this project. Choose another name for the output.")
+    @property
+    def table(self) -> Path | None:
+        """The file that this export replaces, if it writes one."""
+        return None if self.format == "xmp" else self.output
 
 
 @dataclass(frozen=True)
@@ -69,25 +69,28 @@ class _Scored:
     labels: list[str]
     probabilities: NDArray[Any]
     tagged: NDArray[np.bool_]
+    confirmed: NDArray[np.bool_]  # The tags that a person gave.
     counts: NDArray[Any] | None = None
 
 
-def export(workspace: Workspace, fit: Fit, wanted: Export) -> None:
-    truth = read_truth(workspace, "all")
-    chosen = workspace.verdicts.thresholds()
+def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) -> None:
+    """Unless the fit `is_own`, the thresholds that were chosen in this workspace mean nothing for it."""
+    standing = Standing.read(workspace)
+    chosen = standing.history.thresholds if is_own else {}
     thresholds = np.array([chosen.get(label, own) for label, own in zip(fit.labels, fit.thresholds, strict=True)])
-    tagged = _overruled(fit.probabilities >= thresholds, fit.labels, truth.y, truth.labels)
+    said = _verdicts(standing, standing.images, workspace.catalog.image_count, fit)
+    tagged = tags(fit.probabilities, thresholds, said)
     if wanted.per == "image":
-        scored = _Scored(_image_rows(workspace.catalog), ["image", "sha256"], fit.labels, fit.probabilities, tagged)
+        rows = _image_rows(workspace.catalog)
+        scored = _Scored(rows, ["image", "sha256"], fit.labels, fit.probabilities, tagged, said == 1)
     else:
-        scored = _gathered(workspace.catalog, fit, tagged, wanted.per)
-    if wanted.per == "page" and truth.page_y is not None:
-        scored = replace(scored, tagged=_overruled(scored.tagged, fit.labels, truth.page_y, truth.labels))
+        scored = _pages(standing, fit, thresholds, tagged)
+        scored = _hosts(standing, fit, scored, tagged) if wanted.per == "host" else scored
     if wanted.rank is not None:
         scored = _ranked(scored, wanted.rank)
 
     if wanted.format == "xmp":
-        _write_sidecars(scored, wanted)
+        _write_sidecars(scored, wanted, standing.history.former if is_own else {})
     else:
         parts = _parts(scored, workspace.vectors.matrix() if wanted.vectors else None)
         write_table((part.drop("path", strict=False) for part in parts), wanted.output, wanted.format)
@@ -97,13 +100,19 @@ def export(workspace: Workspace, fit: Fit, wanted: Export) -> None:
         say(_summary(fit.labels, tagged))
 
 
-def _overruled(tagged: NDArray[np.bool_], labels: list[str], y: NDArray[Any], y_labels: list[str]) -> NDArray[np.bool_]:
-    """The user's own verdicts win."""
-    for column, label in enumerate(labels):
-        if label in y_labels:
-            said = y[:, y_labels.index(label)]
-            tagged[:, column] = np.where(np.isnan(said), tagged[:, column], said == 1)
-    return tagged
+def export_verdicts(workspace: Workspace, wanted: Export) -> None:
+    if wanted != Export(wanted.output, wanted.format) or wanted.format == "xmp":
+        raise InputError("--verdicts writes a table of its own, as CSV, Parquet or JSON Lines, and takes only -o.")
+    table = verdict_table(Standing.read(workspace))
+    write_table([table], wanted.output, "csv" if wanted.format == "text" else wanted.format)
+    if wanted.output:
+        say(f"Wrote {counted(table.height, 'verdict')} to {wanted.output}.")
+
+
+def _verdicts(standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit) -> NDArray[Any]:
+    """(nodes, the fit's labels). A saved model may spell them in its own way."""
+    labels = list(known_spelling(fit.labels, standing.labels).values())
+    return columns_for(labels, standing.labels, standing.table(verdicts, nodes), np.nan)
 
 
 def _image_rows(catalog: Catalog) -> pl.DataFrame:
@@ -121,25 +130,59 @@ def _image_rows(catalog: Catalog) -> pl.DataFrame:
     )
 
 
-def _gathered(catalog: Catalog, fit: Fit, tagged: NDArray[np.bool_], per: str) -> _Scored:
-    """A page or host has the tags of its images, their highest probability, and their count for each label."""
-    pages = catalog.pages.select("page_id", pl.col("address" if per == "page" else "host").alias(per)).collect()
-    rows = pages.select(per)
-    if per == "host":
-        rows = rows.filter(pl.col("host") != "").unique().sort("host")
-        if rows.is_empty():
-            raise InputError("No page in this workspace has a host. Try --per page.")
-    rows = rows.with_row_index("node")
-    owners = pages.join(rows, on="host") if per == "host" else pages.with_columns(node="page_id")
-    pairs = catalog.shows.join(owners.lazy(), on="page_id").select("node", "image_id").unique().collect()
-    node, image = pairs["node"].to_numpy(), pairs["image_id"].to_numpy()
-    shape = rows.height, len(fit.labels)
-    highest, counts = np.zeros(shape, fit.probabilities.dtype), np.zeros(shape, np.uint32)
-    for column in range(len(fit.labels)):
-        np.maximum.at(highest[:, column], node, fit.probabilities[image, column])
-        counts[:, column] = np.bincount(node[tagged[image, column]], minlength=rows.height)
-    rows = rows.with_columns(images=pl.Series(np.bincount(node, minlength=rows.height))).sort(per)
-    return _Scored(rows, [per], fit.labels, highest, counts > 0, counts)
+def _pages(standing: Standing, fit: Fit, thresholds: NDArray[Any], tagged: NDArray[np.bool_]) -> _Scored:
+    """A page has the tags of its images and their highest probability. One without images has what links gave it."""
+    catalog = standing.catalog
+    rows = catalog.pages.select(page="address", node="page_id").collect()
+    node, image = catalog.shows.select("page_id", "image_id").unique().collect().to_numpy().T
+    images, counts = np.bincount(node, minlength=rows.height), _totals(node, tagged, image, rows.height)
+    probabilities = _highest(node, fit.probabilities, image, rows.height)
+    if fit.page_probabilities is not None:
+        probabilities = np.maximum(probabilities, fit.page_probabilities)
+    said = _verdicts(standing, standing.pages, rows.height, fit)
+    is_scored = (images == 0)[:, None] & (probabilities > 0)
+    tagged = overruled(np.where(is_scored, tags(probabilities, thresholds), counts > 0), said)
+    rows = rows.with_columns(images=pl.Series(images)).sort("page")
+    return _Scored(rows, ["page"], fit.labels, probabilities, tagged, said == 1, counts)
+
+
+def _hosts(standing: Standing, fit: Fit, pages: _Scored, tagged: NDArray[np.bool_]) -> _Scored:
+    """A host has the tags of its pages and their highest probability."""
+    catalog = standing.catalog
+    rows = (
+        catalog.pages.select("host").filter(pl.col("host") != "").unique().sort("host").with_row_index("node").collect()
+    )
+    if rows.is_empty():
+        raise InputError("No page in this workspace has a host. Try --per page.")
+    owners = catalog.pages.join(rows.lazy(), on="host").select("node", "page_id").collect()
+    host, page = owners.to_numpy().T
+    node, image = (
+        catalog.shows.join(owners.lazy(), on="page_id").select("node", "image_id").unique().collect().to_numpy().T
+    )
+    said = _verdicts(standing, standing.hosts.join(rows, on="host"), rows.height, fit)
+    return _Scored(
+        rows.with_columns(images=pl.Series(np.bincount(node, minlength=rows.height))),
+        ["host"],
+        fit.labels,
+        _highest(host, pages.probabilities, page, rows.height),
+        overruled(_totals(host, pages.tagged, page, rows.height) > 0, said),
+        said == 1,
+        _totals(node, tagged, image, rows.height),
+    )
+
+
+def _highest(owners: NDArray[Any], values: NDArray[Any], members: NDArray[Any], count: int) -> NDArray[Any]:
+    highest = np.zeros((count, values.shape[1]), values.dtype)
+    for column in range(values.shape[1]):
+        np.maximum.at(highest[:, column], owners, values[members, column])
+    return highest
+
+
+def _totals(owners: NDArray[Any], tagged: NDArray[np.bool_], members: NDArray[Any], count: int) -> NDArray[np.uint32]:
+    totals = np.zeros((count, tagged.shape[1]), np.uint32)
+    for column in range(tagged.shape[1]):
+        totals[:, column] = np.bincount(owners[tagged[members, column]], minlength=count)
+    return totals
 
 
 def _ranked(scored: _Scored, label: str) -> _Scored:
@@ -151,7 +194,9 @@ def _ranked(scored: _Scored, label: str) -> _Scored:
     rows = scored.rows[np.argsort(-probabilities[scored.rows["node"].to_numpy(), 0], kind="stable")]
     rows = rows.with_columns(rank=pl.int_range(1, pl.len() + 1))
     counts = None if scored.counts is None else scored.counts[:, column]
-    return _Scored(rows, scored.leading, [label], probabilities, scored.tagged[:, column], counts)
+    return _Scored(
+        rows, scored.leading, [label], probabilities, scored.tagged[:, column], scored.confirmed[:, column], counts
+    )
 
 
 def _parts(scored: _Scored, vectors: NDArray[np.float16] | None = None) -> Iterator[pl.DataFrame]:
@@ -165,6 +210,8 @@ def _parts(scored: _Scored, vectors: NDArray[np.float16] | None = None) -> Itera
                 if values is not None:
                     columns += map(pl.Series, [prefix + label for label in scored.labels], values[node].T)
             columns += rows.drop("node", *scored.leading).get_columns()
+            if scored.labels:
+                columns.append(_tag_lists(scored.confirmed[node], scored.labels).alias("confirmed"))
             if vectors is not None:
                 columns.append(pl.Series("vector", vectors[node].astype(np.float32)).arr.to_list())
             yield rows.select(scored.leading).hstack(columns)
@@ -178,12 +225,12 @@ def _tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
     return every_row.join(lists, "row", "left", maintain_order="left")["tags"].fill_null([])
 
 
-def _write_sidecars(scored: _Scored, wanted: Export) -> None:
+def _write_sidecars(scored: _Scored, wanted: Export, former: dict[str, str | None]) -> None:
     from tagweave.outputs.sidecars import write_sidecars
 
     assert wanted.output is not None
-    rows = pl.concat(part.select("path", "tags", address="image") for part in _parts(scored))
-    say(str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names)))
+    rows = pl.concat(part.select("path", "tags", "confirmed", address="image") for part in _parts(scored))
+    say(str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names, former)))
 
 
 def _summary(labels: list[str], tagged: NDArray[np.bool_]) -> str:

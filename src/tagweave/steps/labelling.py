@@ -1,18 +1,22 @@
-"""Importing a label file: match its rows to the catalog, and store them as verdicts."""
+"""Importing a label file: match its rows to the catalog, and log what is new in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.identity import known_spelling
-from tagweave.progress import abridged, say
+from tagweave.labels.changes import changes
+from tagweave.labels.entries import Given, Imported, Source
+from tagweave.labels.identity import known_spelling, label_key
+from tagweave.labels.standing import VERDICT
+from tagweave.progress import abridged, counted, say
 from tagweave.workspace.catalog import Catalog
+from tagweave.workspace.label_files import find_file, relative_path
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts import Verdict
 
-_UNMATCHED_ROWS_SHOWN = 20
+_ROWS_SHOWN = 20
+_SOURCES: dict[bool, Source] = {False: "file", True: "audit"}
 
 
 @dataclass(frozen=True)
@@ -21,60 +25,111 @@ class LabelImport:
     labels: list[str]
     matched: int  # Distinct images, pages or hosts.
     unmatched: list[str]  # One line for each name that was left out, with its row and the cause.
-    verdicts: list[Verdict]
+    contradictions: list[str]  # One line for each yes and no on the same thing. The later row counts.
+    unplaced: list[str] = field(repr=False)  # The names in `unmatched`.
 
 
 def import_labels(workspace: Workspace, path: Path, partial: bool = False) -> LabelImport:
-    matched = match_label_file(workspace, path, partial)
-    workspace.verdicts.record(matched.verdicts, matched.labels, file=str(path.resolve()))
-    return matched
+    report, verdicts = match_label_file(workspace, path, partial)
+    store, path = workspace.verdicts, path.resolve()
+    with store.writing():
+        file = find_file(store.history(), path, workspace.path) or store.last() + 1
+        history, stored = store.read(file)
+        renamed, known = history.read_as(file), known_spelling(report.labels, history.labels)
+        read_as = {label: renamed.get(label_key(label), known[label]) for label in report.labels}
+        labels = list(dict.fromkeys(read_as.values()))
+
+        earlier = stored.following(workspace.catalog.images).rows
+        earlier = earlier.filter(pl.col("label").is_in(labels).fill_null(True))
+        present = verdicts.with_columns(pl.col("label").replace(read_as))
+        added, withdrawn = changes(earlier, present, pl.Series(report.unplaced, dtype=pl.String))
+        is_new = bool(added.height or len(withdrawn)) or set(labels) != set(renamed.values())
+        imported = Imported(file, str(path), relative_path(path, workspace.path), read_as)
+        if is_new or imported != history.imports[file][1]:
+            store.append(imported, withdrawn=withdrawn, refit=is_new)
+        for (is_audit,), rows in added.group_by("is_audit", maintain_order=True):
+            given = Given(
+                rows["label"].drop_nulls().unique(maintain_order=True).to_list(), _SOURCES[bool(is_audit)], file=file
+            )
+            store.append(given, rows.select(VERDICT.names()).iter_rows())
+
+    for own, label in read_as.items():
+        if label_key(own) != label_key(label):
+            say(f"Its label {own!r} is read as {label!r}, as it was renamed.")
+    if file in history.imports:
+        change = f"{counted(added.height, 'verdict')} new and {len(withdrawn):,} withdrawn" if is_new else "no change"
+        say(f"Since its last import: {change}. Corrections made since then stand, where the file is the same.")
+    return replace(report, labels=labels)
 
 
-def match_label_file(workspace: Workspace, path: Path, partial: bool) -> LabelImport:
+def match_label_file(workspace: Workspace, path: Path, partial: bool) -> tuple[LabelImport, pl.DataFrame]:
+    """How the file was read, and its verdicts: the columns of `VERDICT`, and `is_audit`."""
     from tagweave.sources.labels import read_labels
 
-    file = read_labels(path, partial)
-    names = file.verdicts.unique("name", keep="first", maintain_order=True).select("name", "row")
-    names = names.join(_match(workspace.catalog, file.subject, names["name"]), on="name", maintain_order="left")
+    file, key = read_labels(path, partial), ["kind", "name"]
+    names = file.verdicts.unique(key, keep="first", maintain_order=True).select(*key, "row")
+    matches = pl.concat(
+        _match(workspace.catalog, str(kind), group["name"]) for (kind,), group in names.group_by("kind")
+    )
+    names = names.join(matches, on=key, maintain_order="left")
     lost = names.filter(pl.col("subject").is_null()).select("row", "name", "problem")
     unmatched = [f"row {row}: {name}: {problem}" for row, name, problem in lost.iter_rows()]
-    found = names.drop_nulls("subject")
+    found = names.drop_nulls("subject").drop("row", "problem")
     if found.is_empty():
         raise InputError(
             f"{path}: none of its rows matches any {file.subject} in the workspace.{_listed(unmatched, 3)}"
         )
 
-    spelling = known_spelling(file.labels, workspace.verdicts.labels())
-    rows = file.verdicts.drop_nulls(["label", "value"] if not file.complete else "label").join(
-        found.drop("row"), on="name", maintain_order="left"
-    )
-    rows = rows.select("subject", pl.col("label").replace(spelling), "value", "content_id")
-    listed = found.select("subject", "content_id").unique(maintain_order=True)
-    others = [Verdict(file.subject, name, None, False, key) for name, key in listed.iter_rows() if file.complete]
-    verdicts = others + [Verdict(file.subject, *row) for row in rows.iter_rows()]
+    cell = ["kind", "subject", "label"]
+    rows = file.verdicts.drop_nulls("label" if file.complete else ["label", "value"])
+    rows = rows.join(found, on=key, maintain_order="left")
+    contradictions = _contradictions(rows, cell)
+    rows = rows.sort(pl.col("value").is_not_null(), maintain_order=True).unique(cell, keep="last", maintain_order=True)
+    listed = found.unique(["kind", "subject"], keep="first", maintain_order=True)
+    others = listed.filter(file.complete).with_columns(label=pl.lit(None, pl.String), value=False, is_audit=False)
+    verdicts = pl.concat(table.select(*VERDICT, "is_audit") for table in (others, rows))
+
+    subjects = [counted(count, kind) for kind, count in listed.group_by("kind", maintain_order=True).len().iter_rows()]
     say(f"{path}: {file.reading}")
-    say(f"Matched {listed.height:,} {file.subject}s, with {len(spelling):,} labels.")
+    say(f"Matched {', '.join(subjects)}, with {counted(len(file.labels), 'label')}.")
     if unmatched:
-        say(f"Left out {len(unmatched):,}:{_listed(unmatched, _UNMATCHED_ROWS_SHOWN)}")
-    return LabelImport(file.reading, list(spelling.values()), listed.height, unmatched, verdicts)
+        say(f"Left out {len(unmatched):,}:{_listed(unmatched, _ROWS_SHOWN)}")
+    if contradictions:
+        times = counted(len(contradictions), "place")
+        say(f"It contradicts itself in {times}, where the later row counts:{_listed(contradictions, _ROWS_SHOWN)}")
+    return LabelImport(
+        file.reading, file.labels, listed.height, unmatched, contradictions, lost["name"].to_list()
+    ), verdicts
+
+
+def _contradictions(rows: pl.DataFrame, cell: list[str]) -> list[str]:
+    """Two names may be one image, so this shows only after the matching."""
+    yeses, noes = (rows.filter(value=value).unique(cell, keep="last") for value in (True, False))
+    both = yeses.join(noes, on=cell, suffix="_no").sort("row").select("label", "row", "name", "row_no", "name_no")
+    return [
+        f"{label}: yes in row {row} ({name}), no in row {other_row} ({other_name})"
+        for label, row, name, other_row, other_name in both.iter_rows()
+    ]
 
 
 def _match(catalog: Catalog, kind: str, names: pl.Series) -> pl.DataFrame:
-    """name, subject (null where nothing matches), content_id, problem."""
+    """kind, name, subject (null where nothing matches), content_id, problem."""
     from tagweave.sources.labels.matching import match_images, match_pages
 
+    no_content = pl.lit(None, pl.String)
     if kind == "image":
         matches = match_images(names, catalog.named_images().select("address", "sha256", "path").collect())
         keys = catalog.images.select("sha256", "content_id").collect()
-        return matches.join(keys, on="sha256", how="left").rename({"sha256": "subject"})
-    if kind == "page":
-        matches = match_pages(names, catalog.pages.select("address").collect()).rename({"address": "subject"})
+        matches = matches.join(keys, on="sha256", how="left").rename({"sha256": "subject"})
+    elif kind == "page":
+        matches = match_pages(names, catalog.pages.select("address").collect())
+        matches = matches.with_columns(subject="address", content_id=no_content)
     else:
         present = pl.col("name").is_in(catalog.domains().collect()["domain"].implode())
         matches = names.to_frame("name").with_columns(
-            subject=pl.when(present).then("name"), problem=pl.lit("no page is on this host")
+            subject=pl.when(present).then("name"), problem=pl.lit("no page is on this host"), content_id=no_content
         )
-    return matches.with_columns(content_id=pl.lit(None, pl.String))
+    return matches.select("name", "subject", "content_id", "problem", kind=pl.lit(kind))
 
 
 def _listed(lines: list[str], most: int) -> str:

@@ -14,7 +14,8 @@ from tagweave.learning.metrics import auc
 from tagweave.learning.queues import highest, likely_wrong
 from tagweave.outputs.report.page import Case, Findings, write_report
 from tagweave.outputs.thumbnails import Original, Size, render_thumbnail
-from tagweave.steps.trials import Array, Trial, columns_for, copy_sets
+from tagweave.steps.trials import Array, Trial, copy_sets
+from tagweave.steps.truth import columns_for
 from tagweave.workers import WorkerPool
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit

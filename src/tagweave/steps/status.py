@@ -5,6 +5,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from tagweave.steps.freshness import source_state
+from tagweave.workspace.label_files import present_place
 from tagweave.workspace.store import Workspace
 
 _EXAMPLES_A_REASON = 3
@@ -12,7 +13,7 @@ _COUNTS = "pages", "links", "images", "addresses", "folders", "near_duplicates",
 
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
-    manifest, header = workspace.manifest, workspace.fit_header()
+    manifest, history, header = workspace.manifest, workspace.verdicts.history(), workspace.fit_header()
     counts = {name: manifest.summary.get(name, 0) for name in _COUNTS}
     sources = [{"source": source.name, "state": source_state(source)} for source in manifest.sources.values()]
     is_stale = workspace.stale_reason() or any(source["state"] != "current" for source in sources)
@@ -23,7 +24,8 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         "sources": sources,
         "unfinished": manifest.unfinished,
         "encoder": manifest.encoder and manifest.encoder["name"],
-        "labels": sorted({*workspace.verdicts.labels(), *(header.labels if header else ())}),
+        "labels": sorted(history.labels),
+        "label_files": [str(present_place(imported, workspace.path)) for _, imported in history.imports.values()],
         "labelled": workspace.verdicts.count(),
         "fit": "none" if header is None else "stale" if is_stale else "current",
     }

@@ -11,10 +11,11 @@ from scipy.sparse import csr_array
 from tagweave.errors import InputError
 from tagweave.features.graph import duplicate_sets
 from tagweave.labels.identity import known_spelling
+from tagweave.labels.tagging import tags
 from tagweave.learning.folds import assign_folds, page_groups
 from tagweave.progress import shown, task
 from tagweave.steps.fitting import Fitter, few
-from tagweave.steps.truth import Truth, truth_from_file
+from tagweave.steps.truth import Truth, columns_for, truth_from_file
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
@@ -57,7 +58,7 @@ class Trial:
 
     def thresholds(self, fit: Fit) -> Array:
         """(K,), with the user's own choices first. A label that `fit` lacks is never tagged."""
-        chosen = dict(zip(fit.labels, fit.thresholds, strict=True)) | self.workspace.verdicts.thresholds()
+        chosen = dict(zip(fit.labels, fit.thresholds, strict=True)) | self.workspace.verdicts.history().thresholds
         return np.array([chosen.get(label, np.inf) for label in self.labels])
 
     def _read(self, fit: Fit, nodes: Array) -> tuple[Array, Array]:
@@ -70,7 +71,7 @@ class Trial:
                 "The verdicts are on pages, and a fit without links scores images alone. Label some images."
             )
         probabilities = columns_for(self.labels, fit.labels, rows, 0)
-        return probabilities, probabilities >= self.thresholds(fit)
+        return probabilities, tags(probabilities, self.thresholds(fit))
 
 
 def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:
@@ -135,13 +136,6 @@ def against_file(workspace: Workspace, training: Truth, fit: Fit, path: Path, pa
 def copy_sets(catalog: Catalog) -> Array:
     """A number for each node, which near-duplicate images share."""
     return np.concatenate([duplicate_sets(catalog), catalog.image_count + np.arange(catalog.page_count)])
-
-
-def columns_for(wanted: list[str], labels: list[str], values: Array, fill: float) -> Array:
-    """The columns of `values` for the `wanted` labels, with `fill` for one that is not among `labels`."""
-    place = {label: column for column, label in enumerate(labels)}
-    padded = np.column_stack([values, np.full(len(values), fill, values.dtype)])
-    return padded[:, [place.get(label, -1) for label in wanted]]
 
 
 def _quiet_fit(fitter: Fitter, truth: Truth) -> Fit:

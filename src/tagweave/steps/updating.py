@@ -1,63 +1,68 @@
 """Keeping the stored fit in step with the sources and the verdicts."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tagweave.errors import InputError
-from tagweave.labels.identity import known_spelling
+from tagweave.labels.entries import Change
 from tagweave.progress import say
 from tagweave.steps.capacity import part_size
 from tagweave.steps.freshness import source_state
-from tagweave.steps.truth import read_truth
-from tagweave.workspace.fits import Fit, FitSettings
+from tagweave.steps.settings import FitRequest, settings_of
+from tagweave.steps.truth import Standing
+from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 
 
-def fit_and_store(workspace: Workspace, settings: FitSettings, ray: str | None = None) -> Fit:
+def fit_and_store(workspace: Workspace, request: FitRequest | None = None, ray: str | None = None) -> Fit:
+    """Without a `request`, the names and options are those of the last one."""
     from tagweave.steps.fitting import fit
 
     with workspace.writing():
         if not workspace.catalog.image_count:
             raise InputError("The sources hold no usable image.")
-        truth, names = read_truth(workspace), workspace.verdicts.names()
-        spelling = known_spelling(settings.names, [*names, *truth.labels])
-        names = {spelling[label]: description for label, description in settings.names.items()} | names
-        if not names and not truth.labels:
+        standing = Standing.read(workspace)
+        history, truth = standing.history, standing.truth()
+        del standing
+        changes = request.changes(history) if request else []
+        settings = settings_of(history.after(changes))
+        if not settings.names and not truth.labels:
             raise InputError("There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`.")
-        settings = replace(settings, names=names)
+        if request:
+            request.remark_on(history)
         if max_nodes := part_size(workspace, settings, truth):
             from tagweave.steps.partitioned import fit_in_parts
 
             fitted = fit_in_parts(workspace, settings, truth, max_nodes, ray)
         else:  # Never warm: the result must depend on the inputs alone, not on which fits came before.
             fitted = fit(workspace, settings, truth)
-        workspace.save_fit(fitted, truth.revision)
+        workspace.save_fit(fitted, _log(workspace, changes, history.revision))
     return fitted
 
 
-def restate_names(workspace: Workspace, names: dict[str, str]) -> None:
-    """A label that was named in review takes the description that it is given now."""
-    stored = workspace.verdicts.names()
-    for given, label in known_spelling(names, stored).items():
-        if label in stored and names[given] not in (given, stored[label]):
-            workspace.verdicts.set_name(label, names[given])
+def _log(workspace: Workspace, changes: list[Change], revision: int) -> int:
+    """Only a request that could be met is kept. Returns the fit's revision, which is old if a verdict slipped in."""
+    store = workspace.verdicts
+    with store.writing():
+        is_current = store.revision() == revision
+        for change in changes:
+            store.append(change)
+        return store.revision() if is_current else revision
 
 
 def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> Fit:
-    """The stored fit, redone first if it is stale. If `optional` and there is none, a fit with no labels."""
+    """The stored fit, redone first if it is stale. If `optional` and there are no labels, a fit with none."""
     if rescan:
         _rescan_changed_sources(workspace)
     else:
         warn_of_changed_sources(workspace)
-    header, reason = workspace.fit_header(), workspace.stale_reason()
+    reason = workspace.stale_reason()
     if reason is None and (stored := workspace.load_fit()):
         return stored
-    if header is None and optional and not workspace.verdicts.labels():
-        return Fit([], np.empty((workspace.catalog.image_count, 0)), np.empty(0))
-    if header or workspace.verdicts.labels():
+    if workspace.verdicts.history().labels:
         say(f"Fitting first, because {reason}.")
-    return fit_and_store(workspace, header.settings if header else FitSettings())
+    elif optional:
+        return Fit([], np.empty((workspace.catalog.image_count, 0)), np.empty(0))
+    return fit_and_store(workspace)
 
 
 def warn_of_changed_sources(workspace: Workspace) -> None:

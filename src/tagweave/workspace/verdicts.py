@@ -1,157 +1,208 @@
-"""What the user has said, in SQLite: verdicts, labels given by name, and chosen thresholds.
+"""The verdict log, in SQLite: all that the user has said. Entries are only ever added, also to take something back."""
 
-Verdicts are appended in actions (one import, or one click), and later ones outrank earlier ones. So undoing an
-action, or replacing an import, only deletes rows.
-"""
-
+import getpass
 import json
-import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tagweave.errors import TagweaveError
 from tagweave.files import disk_full
+from tagweave.labels import entries as log
+from tagweave.labels.entries import Change, Entry
+from tagweave.labels.history import History
 
-Subject = Literal["image", "page", "host"]
-Scope = Literal["training", "audit", "all"]
+if TYPE_CHECKING:
+    from tagweave.labels.standing import Statements
+
+FORMAT = 2
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 120
-_SCHEMA = """
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS actions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, file BLOB UNIQUE, labels TEXT NOT NULL, audit INTEGER NOT NULL,
-    time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);
-CREATE TABLE IF NOT EXISTS verdicts (
-    action INTEGER NOT NULL REFERENCES actions ON DELETE CASCADE, kind TEXT NOT NULL, subject TEXT NOT NULL,
-    label TEXT, value INTEGER, content_id TEXT);
-CREATE INDEX IF NOT EXISTS verdicts_by_action ON verdicts (action);
-CREATE TABLE IF NOT EXISTS names (label TEXT PRIMARY KEY, description TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS thresholds (label TEXT PRIMARY KEY, threshold REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS revision (id INTEGER PRIMARY KEY, number INTEGER NOT NULL);
-INSERT OR IGNORE INTO revision VALUES (0, 0);
-PRAGMA user_version = 1;
-COMMIT;
-"""
-
-
-class Verdict(NamedTuple):
-    kind: Subject
-    subject: str  # An image's SHA-256, a page's address, or a host.
-    label: str | None  # None stands for every label of the action; the action's later rows overrule it.
-    value: bool | None  # None makes the answer unknown again.
-    content_id: str | None = None  # Finds an image after its metadata was edited.
+_TABLES = {
+    # `change` is JSON. `key` lets a client send a request twice.
+    "entries": "id INTEGER PRIMARY KEY, time TEXT NOT NULL, author TEXT, revision INTEGER NOT NULL, "
+    "kind TEXT NOT NULL, change TEXT NOT NULL, key TEXT UNIQUE, data BLOB",
+    "verdicts": "id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL, "
+    "label TEXT, value INTEGER, content_id TEXT, name TEXT",
+    "withdrawals": "verdict INTEGER PRIMARY KEY, entry INTEGER NOT NULL",
+}
+_KINDS: dict[str, type[Change]] = {
+    "verdicts": log.Given,
+    "import": log.Imported,
+    "undo": log.Undone,
+    "name": log.Named,
+    "rename": log.Renamed,
+    "forget label": log.LabelForgotten,
+    "forget file": log.FileForgotten,
+    "move pages": log.PagesMoved,
+    "threshold": log.ThresholdChosen,
+    "audit plan": log.AuditPlanned,
+    "fit options": log.FitOptions,
+}
+_KIND_OF = {change: kind for kind, change in _KINDS.items()}
 
 
 class VerdictStore:
-    """Safe to share between threads and processes. A change is on disk when its method returns."""
+    """Safe to share between threads and processes. A change is on disk when its method, or `writing`, ends.
 
-    def __init__(self, path: Path) -> None:
+    `former_home` is where a workspace of format 1 lay when it was last used.
+    """
+
+    def __init__(self, path: Path, former_home: Path | None = None) -> None:
         self.path = path
-        with self._connected() as database:
-            if database.execute("PRAGMA user_version").fetchone() == (0,):
-                database.executescript(_SCHEMA)
+        self._open = threading.local()
+        self._history = History([])
+        if self._format() != FORMAT:
+            self._upgrade(former_home or path.parent)
 
-    def record(
-        self, verdicts: Iterable[Verdict], labels: Sequence[str], *, file: str | None = None, audit: bool = False
-    ) -> int:
-        """Store one action about `labels` and return its id. An earlier import of the same `file` is replaced."""
-        with self._change(refit=not audit) as database:
-            name = file and os.fsencode(file)  # A path need not be valid UTF-8.
-            database.execute("DELETE FROM actions WHERE file = ?", (name,))
-            values = name, json.dumps(list(labels)), audit
-            insert = "INSERT INTO actions (file, labels, audit) VALUES (?, ?, ?) RETURNING id"
-            [(action,)] = database.execute(insert, values).fetchall()
-            database.executemany("INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", ((action, *v) for v in verdicts))
-        return int(action)
+    def append(
+        self,
+        change: Change,
+        verdicts: Iterable[Sequence[Any]] = (),
+        *,
+        withdrawn: Iterable[int] = (),
+        data: bytes | None = None,
+        author: str | None = None,
+        key: str | None = None,
+        refit: bool = True,
+    ) -> Entry:
+        """Add an entry, with its `Verdict` rows and the ids of those that it withdraws."""
+        with self.writing() as database:
+            needs_refit = refit and not isinstance(change, log.ThresholdChosen | log.AuditPlanned)
+            now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            entry = Entry(self.last() + 1, now, author or current_user(), self.revision() + needs_refit, change)
+            _insert(database, entry, verdicts, key, data)
+            database.executemany("INSERT INTO withdrawals VALUES (?, ?)", ((id, entry.id) for id in withdrawn))
+        return entry
 
-    def undo(self, action: int) -> bool:
-        """Take back an action that was not an import. Returns whether there was one."""
-        with self._change() as database:
-            return database.execute("DELETE FROM actions WHERE id = ? AND file IS NULL", (action,)).rowcount > 0
+    def history(self) -> History:
+        known = self._history
+        added = self._query("SELECT id, time, author, revision, kind, change FROM entries WHERE id > ?", known.last)
+        if not added:
+            return known
+        history = History(
+            [*known.entries, *(Entry._make([*row[:4], _KINDS[row[4]](**json.loads(row[5]))]) for row in added)]
+        )
+        if not getattr(self._open, "is_writing", False):  # Otherwise these entries may yet be rolled back.
+            self._history = history
+        return history
 
-    def read(self, scope: Scope) -> tuple[dict[int, list[str]], list[tuple[Any, ...]]]:
-        """Each action's labels, and the rows (action, *Verdict, given in review), both oldest first."""
-        chosen = {"training": "NOT audit", "audit": "audit", "all": "TRUE"}[scope]
-        with self._connected() as database:
-            database.execute("BEGIN")
-            actions = database.execute(f"SELECT id, labels FROM actions WHERE {chosen} ORDER BY id").fetchall()
-            rows = database.execute(
-                "SELECT verdicts.*, file IS NULL FROM verdicts JOIN actions ON id = action "
-                f"WHERE {chosen} ORDER BY verdicts.rowid"
-            ).fetchall()
-        return {action: json.loads(labels) for action, labels in actions}, rows
+    def read(self, file: int | None = None) -> tuple[History, "Statements"]:
+        """The log at one moment, with all its verdicts or those of one imported `file`."""
+        from tagweave.labels.standing import Statements
 
-    def labels(self) -> list[str]:
-        """Every label that has a verdict or was given by name."""
-        lists = self._query("SELECT labels FROM actions GROUP BY labels ORDER BY min(id)")
-        return list(dict.fromkeys([*(label for (labels,) in lists for label in json.loads(labels)), *self.names()]))
+        history = self.history()
+        given = [(entry.id, entry.change.file) for entry in history.entries if isinstance(entry.change, log.Given)]
+        rows = self._query(
+            "SELECT * FROM verdicts WHERE entry IN (SELECT value FROM json_each(?)) "
+            "AND id NOT IN (SELECT verdict FROM withdrawals WHERE entry <= ?)",
+            json.dumps([entry for entry, its_file in given if file in (None, its_file)]),
+            history.last,
+        )
+        return history, Statements.of(history, rows)
 
-    def files(self) -> list[str]:
-        """The label files that were imported."""
-        return [os.fsdecode(file) for (file,) in self._query("SELECT file FROM actions WHERE file IS NOT NULL")]
-
-    def count(self) -> int:
-        """How many images, pages and hosts have a verdict."""
-        return int(self._query("SELECT count(DISTINCT subject) FROM verdicts")[0][0])
+    def last(self) -> int:
+        """The latest entry's id."""
+        return int(self._query("SELECT coalesce(max(id), 0) FROM entries")[0][0])
 
     def revision(self) -> int:
         """A number that grows with every change that calls for a refit."""
-        return int(self._query("SELECT number FROM revision")[0][0])
+        return next((number for (number,) in self._query("SELECT revision FROM entries ORDER BY id DESC LIMIT 1")), 0)
 
-    def names(self) -> dict[str, str]:
-        """Labels given by name, with their descriptions. Every fit includes them."""
-        return dict(self._query("SELECT label, description FROM names ORDER BY rowid"))
+    def entry_with(self, key: str | None) -> int | None:
+        return next((id for (id,) in self._query("SELECT id FROM entries WHERE key = ?", key)), None)
 
-    def set_name(self, label: str, description: str | None) -> None:
-        """Add a label by name or, with None, drop the name."""
-        self._set("names", label, description, refit=True)
+    def data(self, entry: int) -> bytes:
+        return bytes(self._query("SELECT data FROM entries WHERE id = ?", entry)[0][0])
 
-    def drop_label(self, label: str) -> None:
-        """Forget a label's name, its threshold and the verdicts given on it in review. Imports stay whole."""
-        with self._change() as database:
-            for table in ("names", "thresholds"):
-                database.execute(f"DELETE FROM {table} WHERE label = ?", (label,))
-            for action, stored in database.execute("SELECT id, labels FROM actions WHERE file IS NULL").fetchall():
-                if label in (labels := json.loads(stored)):
-                    labels.remove(label)
-                    database.execute("UPDATE actions SET labels = ? WHERE id = ?", (json.dumps(labels), action))
-                    database.execute("DELETE FROM verdicts WHERE action = ? AND label = ?", (action, label))
+    def count(self) -> int:
+        """How many images, pages and hosts have a verdict. In SQL, because Polars would triple the time of `status`."""
+        history = self.history()
+        in_force = [use[:2] for label in history.labels.values() for use in label.uses]
+        files = {file for file in history.imports if history.read_as(file)}
+        in_force += [
+            (id, "") for id, *_, given in history.entries if isinstance(given, log.Given) and given.file in files
+        ]
+        [(count,)] = self._query(
+            """
+            SELECT count(DISTINCT subject) FROM (
+                SELECT coalesce(content_id, subject) AS subject, value, max(id) FROM verdicts
+                WHERE id NOT IN (SELECT verdict FROM withdrawals) AND (entry, coalesce(label, '')) IN
+                    (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?))
+                GROUP BY 1, label)
+            WHERE value IS NOT NULL
+            """,
+            json.dumps(in_force),
+        )
+        return int(count)
 
-    def thresholds(self) -> dict[str, float]:
-        """Thresholds that the user chose, which outrank the fit's."""
-        return dict(self._query("SELECT label, threshold FROM thresholds"))
+    def judged_pages(self) -> set[str]:
+        """The addresses of the pages that have verdicts."""
+        if not self._query("SELECT 1 FROM verdicts WHERE kind = 'page' LIMIT 1"):
+            return set()
+        return set(self.read()[1].rows.filter(kind="page")["subject"])
 
-    def set_threshold(self, label: str, threshold: float | None) -> None:
-        self._set("thresholds", label, threshold, refit=False)
+    def move_pages(self, addresses: dict[str, str]) -> None:
+        """Let the verdicts on pages follow them from their old addresses to their new ones."""
+        if moved := {old: new for old, new in addresses.items() if old != new}:
+            self.append(log.PagesMoved(moved))
 
     def copy_to(self, other: "VerdictStore") -> None:
         with self._connected() as source, other._connected() as target:
             source.backup(target)
 
-    def _set(self, table: str, label: str, value: str | float | None, refit: bool) -> None:
-        with self._change(refit) as database:
-            database.execute(f"DELETE FROM {table} WHERE label = ?", (label,))
-            if value is not None:
-                database.execute(f"INSERT INTO {table} VALUES (?, ?)", (label, value))
-
-    def _query(self, statement: str) -> list[Any]:
-        with self._connected() as database:
-            return database.execute(statement).fetchall()
-
     @contextmanager
-    def _change(self, refit: bool = True) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """Hold off other writers, so that a change can depend on what was read. All of it is stored, or none."""
+        if getattr(self._open, "is_writing", False):
+            yield self._open.database
+            return
         with self._connected() as database:
             # EXTRA also syncs the journal's deletion, which is the moment of commit.
-            database.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON; BEGIN IMMEDIATE")
-            yield database
-            database.execute("UPDATE revision SET number = number + ?", (refit,))
+            database.executescript("PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE")
+            self._open.database, self._open.is_writing = database, True
+            try:
+                yield database
+            finally:
+                self._open.is_writing = False
             database.execute("COMMIT")
+
+    def _format(self) -> int:
+        if (found := int(self._query("PRAGMA user_version")[0][0])) > FORMAT:
+            raise TagweaveError(f"{self.path} was written by a newer tagweave. Upgrade tagweave to open it.")
+        return found
+
+    def _upgrade(self, former_home: Path) -> None:
+        from tagweave.workspace import verdicts_format_1
+
+        with self.writing() as database:
+            if (found := self._format()) == FORMAT:  # Another process came first.
+                return
+            entries = verdicts_format_1.take_entries(database, self.path.parent, former_home) if found else []
+            for table, columns in _TABLES.items():
+                database.execute(f"CREATE TABLE {table} ({columns})")
+                for event in "UPDATE", "DELETE":
+                    refusal = "SELECT RAISE(ABORT, 'the log is append-only')"
+                    database.execute(f"CREATE TRIGGER {table}_{event} BEFORE {event} ON {table} BEGIN {refusal}; END")
+            for entry, verdicts, data in entries:
+                _insert(database, entry, verdicts, None, data)
+            database.execute(f"PRAGMA user_version = {FORMAT}")
+        if found:
+            verdicts_format_1.delete_audit_files(self.path.parent)
+
+    def _query(self, statement: str, *values: Any) -> list[Any]:
+        with self._connected() as database:
+            return database.execute(statement, values).fetchall()
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
+        if getattr(self._open, "is_writing", False):
+            yield self._open.database
+            return
         # The rollback journal, not WAL, which does not work on the network storage that Ray users have.
         try:
             with closing(
@@ -161,3 +212,18 @@ class VerdictStore:
         except sqlite3.DatabaseError as error:
             is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
             raise (disk_full(self.path) if is_full else TagweaveError(f"{self.path}: {error}")) from error
+
+
+def current_user() -> str | None:
+    with suppress(OSError, KeyError):  # A container may run under a number that has no name.
+        return getpass.getuser()
+    return None
+
+
+def _insert(
+    database: sqlite3.Connection, entry: Entry, verdicts: Iterable[Sequence[Any]], key: str | None, data: bytes | None
+) -> None:
+    change = _KIND_OF[type(entry.change)], json.dumps(vars(entry.change))
+    database.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*entry[:4], *change, key, data))
+    rows = ((entry.id, *verdict) for verdict in verdicts)
+    database.executemany("INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)

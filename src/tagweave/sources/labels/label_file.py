@@ -3,15 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
 from tagweave.errors import InputError
+from tagweave.labels.entries import Subject
 from tagweave.labels.identity import checked_label, label_key, tidy_label
 from tagweave.sources.labels.text import MAX_LABELS, storable
 
-Subject = Literal["image", "page", "host"]
 Row = tuple[str, str | None, bool | None, int]
 
 _SCHEMA = pl.Schema({"name": pl.String, "label": pl.String, "value": pl.Boolean, "row": pl.Int64})
@@ -21,7 +20,8 @@ _SCHEMA = pl.Schema({"name": pl.String, "label": pl.String, "value": pl.Boolean,
 class LabelFile:
     subject: Subject
     labels: list[str]
-    verdicts: pl.DataFrame  # name, label, value, row. No label: the name is only listed. No value: unknown.
+    # name, label, value, row, kind, is_audit. No label: the name is only listed. No value: unknown.
+    verdicts: pl.DataFrame
     complete: bool  # A listed subject's other labels are "no".
     reading: str  # How the file was understood, for the user to check.
 
@@ -46,7 +46,9 @@ def assemble(
     chosen = {key: max(uses, key=uses.__getitem__) for key, uses in variants.items()}
     respelled = {label: chosen[label_key(label)] for label in tidied}
     label = pl.col("label").cast(pl.String).replace_strict(respelled, default=None, return_dtype=pl.String)
-    verdicts = verdicts.with_columns(label).select(_SCHEMA.names()).cast(_SCHEMA)
+    usual = {"kind": pl.lit(subject), "is_audit": pl.lit(False)}
+    further = (pl.col(name) if name in verdicts.columns else value.alias(name) for name, value in usual.items())
+    verdicts = verdicts.with_columns(label).select(*_SCHEMA, *further).cast(_SCHEMA)
     return LabelFile(subject, list(chosen.values()), verdicts, complete, reading)
 
 

@@ -25,7 +25,12 @@ def read_names(value: str | Path | Sequence[str] | Mapping[str, str]) -> dict[st
             return _described(_pairs(line for line in lines if not line.lstrip().startswith("# ")))
         except (InputError, OSError) as error:
             raise InputError(f"{value}: {getattr(error, 'strerror', None) or error}") from None
-    return _described(_pairs(_split(value) if isinstance(value, str) else value))
+    return typed_names(value) if isinstance(value, str) else _described(_pairs(value))
+
+
+def typed_names(text: str) -> dict[str, str]:
+    """As `read_names`, but never the name of a file."""
+    return _described(_pairs(_split(text)))
 
 
 def _is_file_name(value: str) -> bool:
@@ -46,7 +51,7 @@ def _split(value: str) -> list[str]:
         ):
             label, _, description = previous.strip().partition("=")
             raise InputError(
-                f"--names: is {item.strip()!r} a label, or part of the description of {label!r}? For a label, leave "
+                f"is {item.strip()!r} a label, or part of the description of {label!r}? For a label, leave "
                 f'out the space after the comma. For a description, write {label}="{description},{item}"'
             )
     return items

@@ -1,10 +1,12 @@
 """The three shapes of a label table: a list, verdicts, and a matrix."""
 
 from dataclasses import replace
+from typing import get_args
 
 import polars as pl
 
 from tagweave.errors import InputError
+from tagweave.labels.entries import Subject
 from tagweave.sources.labels import columns, values
 from tagweave.sources.labels.label_file import LabelFile, assemble, other_labels
 from tagweave.sources.labels.tables import Table
@@ -26,7 +28,7 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
     if sum(cells.str.count_matches(mark, literal=True).sum() for cells in listing for mark in "|;,\n") > _MAX_LISTED:
         raise InputError(f"its cells list more than the limit of {_MAX_LISTED:,} labels; split it into smaller files")
     if label_columns and value_columns:
-        file, used = _verdicts(table, label_columns[0], value_columns[0]), [label_columns[0], value_columns[0]]
+        file, used = _verdicts(table, label_columns[0], value_columns[0])
     elif used := [index for index in label_columns if _is_plural(table, index) or not _all_verdicts(table, index)]:
         _refuse_unnamed_values(table, used, others)
         file = _list(table, used, partial)
@@ -135,8 +137,6 @@ def _list(table: Table, label_columns: list[int], partial: bool) -> LabelFile:
     text = items.zip_with(is_python_list, text)
     separator, note = _separator(text)
     verdicts = _one_label_a_row(_names(table).with_columns(text), separator)
-    # tagweave's own CSV puts an apostrophe before what a spreadsheet would take for a formula.
-    verdicts = verdicts.with_columns(label=trimmed(pl.col("label")).str.replace(r"^'([=+@-])", "$1"))
     says_none = verdicts["label"].str.to_lowercase().is_in(values.MISSING).fill_null(False)
     if says_none.any():
         note += f" {verdicts['label'].filter(says_none)[0]!r} was read as no label."
@@ -148,7 +148,9 @@ def _list(table: Table, label_columns: list[int], partial: bool) -> LabelFile:
 
 
 def _one_label_a_row(verdicts: pl.DataFrame, separator: str) -> pl.DataFrame:
-    return verdicts.with_columns(pl.col("label").str.split(separator)).explode("label")
+    verdicts = verdicts.with_columns(pl.col("label").str.split(separator)).explode("label")
+    # tagweave's own CSV puts an apostrophe before what a spreadsheet would take for a formula.
+    return verdicts.with_columns(label=trimmed(pl.col("label")).str.replace(r"^'([=+@＝＋－＠-])", "$1"))
 
 
 def _separator(text: pl.Series) -> tuple[str, str]:
@@ -170,14 +172,34 @@ def _separator(text: pl.Series) -> tuple[str, str]:
     return "|", f" {with_comma[0][:60]!r} was read as one label."
 
 
-def _verdicts(table: Table, label_column: int, value_column: int) -> LabelFile:
+def _verdicts(table: Table, label_column: int, value_column: int) -> tuple[LabelFile, list[int]]:
+    """Returns the columns that it used too. As in `export --verdicts`, each row may name an image, a page or a host."""
     value, coding = values.truth(_checked_codes(table, value_column))
-    verdicts = _names(table).with_columns(label=table.cells[str(label_column)], value=value)
+    verdicts = _names(table).with_columns(label=table.cells[str(label_column)], value=value, kind=pl.lit(table.subject))
+    used, kinds = [label_column, value_column], [table.subject]
+    named = {columns.plain(name): index for index, name in enumerate(table.header)}
+    for kind in get_args(Subject):
+        if kind in named and kind != table.subject:
+            names = _names(replace(table, subject=kind, subject_index=named[kind]))["name"]
+            if (is_its_turn := (verdicts["name"] == "") & (names != "")).any():
+                verdicts = verdicts.with_columns(
+                    name=names.zip_with(is_its_turn, verdicts["name"]),
+                    kind=pl.when(is_its_turn).then(pl.lit(kind)).otherwise("kind"),
+                )
+                kinds.append(kind)
+    if named.keys() >= {*get_args(Subject), "source"}:
+        is_audit = table.cells[str(named["source"])].str.to_lowercase().eq_missing("audit")
+        verdicts = verdicts.with_columns(is_audit=is_audit & (verdicts["kind"] == "image"))
+        used += [named[name] for name in ("source", "time") if name in named] + [
+            named[kind] for kind in get_args(Subject)
+        ]
     if (unnamed := verdicts.filter(pl.col("label").is_null(), pl.col("value").is_not_null())).height:
         raise InputError(f"row {unnamed['row'][0]}: it has a value but no label")
-    verdicts = _one_label_a_row(verdicts, "|")
-    reading = f"Read as one verdict on {'an' if table.subject == 'image' else 'a'} {table.subject} a row: {coding}."
-    return assemble(table.subject, verdicts, False, reading)
+    reading = (
+        f"Read as one verdict on {'an' if table.subject == 'image' else 'a'} {' or '.join(kinds)} a row: {coding}."
+    )
+    file = assemble(table.subject, _one_label_a_row(verdicts, "|"), False, reading)
+    return file, used + [named[kind] for kind in kinds[1:]]
 
 
 def _matrix_columns(table: Table, others: list[int]) -> list[int]:

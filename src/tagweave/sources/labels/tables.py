@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from tagweave.errors import InputError
+from tagweave.labels.entries import Subject
 from tagweave.sources.labels import columns
-from tagweave.sources.labels.label_file import Subject
 from tagweave.sources.labels.text import trimmed
 
 HEADER_SEARCH_ROWS = 100
