@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from tagweave.errors import ItemError
-from tagweave.files import PARTIAL_PREFIX
+from tagweave.files import PARTIAL_PREFIX, cache_folder
 from tagweave.sources import storage
+from tagweave.sources.own_outputs import OwnOutputs, is_output
 from tagweave.sources.pieces import Entry
 from tagweave.sources.storage import Listed
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
@@ -30,36 +32,70 @@ _VOC_MASKS = re.compile(r"Segmentation(Class|Object)\w*")
 _COCO_ANNOTATIONS = re.compile(r"(instances|panoptic|stuff)_.*\.json")
 
 
+@dataclass
+class _Folder:
+    path: str
+    address: str
+    parent: "_Folder | None" = None
+    under_link: bool = False
+    files: list[tuple[Listed, str, str]] = field(default_factory=list)  # With the address, and any reason to skip it.
+    failure: str = ""
+    holds_pages: bool = False
+    has_subfolders: bool = False  # Of those with something to read below them.
+
+    @cached_property
+    def is_page(self) -> bool:
+        has_loose_files = any(file.is_folder or not ARCHIVE_NAME.search(file.name) for file, _, _ in self.files)
+        return not self.holds_pages and (self.has_subfolders or has_loose_files)
+
+
 def walk(root: str, address: str) -> Iterator[Entry]:
     """Everything under the folder `root`, in a fixed order."""
-    pending = [(root, address, False, False)]
+    folders = list(_listed(root, address))
+    # A folder with nothing to read below it, such as one of exports, must not change the one above.
+    for folder in reversed(folders):
+        if folder.parent and (folder.files or folder.has_subfolders or folder.failure):
+            folder.parent.has_subfolders = True
+    for folder in folders:
+        if folder.failure:
+            yield Entry("skipped", folder.path, folder.address, root, reason="unreadable file", detail=folder.failure)
+        if folder.is_page:
+            in_folder_page = bool(folder.parent and folder.parent.is_page)
+            yield Entry("folder", folder.path, folder.address, root, in_folder_page=in_folder_page)
+        for file, file_address, refusal in folder.files:
+            if refusal:
+                yield Entry("skipped", file.path, file_address, root, reason=refusal, detail=file.problem)
+            else:
+                yield file_entry(file, file_address, root, folder.is_page)
+
+
+def _listed(root: str, address: str) -> Iterator[_Folder]:
+    """Each folder before those under it."""
+    outputs, cache = OwnOutputs(root), cache_folder().absolute().as_posix()
+    pending = [_Folder(root, address)]
     while pending:
-        path, address, in_folder_page, under_link = pending.pop()
+        folder = pending.pop()
         try:
-            children = storage.list_folder(path)
+            children = storage.list_folder(folder.path)
         except OSError as error:
-            yield Entry("skipped", path, address, root, reason="unreadable file", detail=error.strerror or str(error))
-            continue
+            children, folder.failure = [], error.strerror or str(error)
         names = {child.name for child in children}
-        if WORKSPACE_MANIFEST in names:
+        if WORKSPACE_MANIFEST in names or folder.path == cache:
             continue
-        children = [child for child in children if can_matter(child) and not _is_shard_index(child, names)]
-        is_page = any(child.is_folder or not ARCHIVE_NAME.search(child.name) for child in children) and not any(
-            PAGE_NAME.search(child.name) for child in children
-        )
-        folders, entries = [], []
+        prefix, below = "" if folder.address == "." else folder.address.rstrip("/") + "/", []
         for child in children:
-            child_address = ("" if address == "." else address.rstrip("/") + "/") + printable_name(child.name)
-            if refusal := _refusal(child, root, names):
-                entries.append(Entry("skipped", child.path, child_address, root, reason=refusal, detail=child.problem))
-            elif not child.is_folder:
-                entries.append(file_entry(child, child_address, root, is_page))
-            elif not child.is_link or not (under_link or _contains(child.path, path)):
-                folders.append((child.path, child_address, is_page, under_link or child.is_link))
-        if is_page:
-            yield Entry("folder", path, address, root, in_folder_page=in_folder_page)
-        yield from entries
-        pending += reversed(folders)
+            name = child.name
+            if not _name_can_matter(child, name) or _is_shard_index(name, names):
+                continue
+            child_address, refusal = prefix + printable_name(name), _refusal(child, root, names)
+            if refusal or not (child.is_folder or child in outputs):
+                folder.files.append((child, child_address, refusal))
+                folder.holds_pages = folder.holds_pages or PAGE_NAME.search(name) is not None
+            elif child.is_folder and not (child.is_link and (folder.under_link or _contains(child.path, folder.path))):
+                below.append(_Folder(child.path, child_address, folder, folder.under_link or child.is_link))
+        yield folder
+        pending += reversed(below)
+    outputs.save()
 
 
 def file_entry(file: Listed, address: str, root: str, in_folder_page: bool = False) -> Entry:
@@ -69,9 +105,13 @@ def file_entry(file: Listed, address: str, root: str, in_folder_page: bool = Fal
 
 
 def can_matter(child: Listed) -> bool:
+    return _name_can_matter(child, child.name) and not is_output(child)
+
+
+def _name_can_matter(child: Listed, name: str) -> bool:
     if child.is_folder:
-        return not _SYSTEM_FOLDER.fullmatch(child.name) and not _is_workspace(child.path)
-    return not _NEVER_READ.search(child.name) and not _is_table_without_images(child)
+        return not _SYSTEM_FOLDER.fullmatch(name) and not _is_workspace(child.path)
+    return not _NEVER_READ.match(name)
 
 
 def leads_outside(path: str, root: str) -> bool:
@@ -105,19 +145,6 @@ def _holds_masks(folder: Listed, siblings: set[str]) -> bool:
     return any(_COCO_ANNOTATIONS.fullmatch(name) for name in siblings)
 
 
-def _is_shard_index(child: Listed, siblings: set[str]) -> bool:
+def _is_shard_index(name: str, siblings: set[str]) -> bool:
     """img2dataset writes a Parquet table of metadata beside each tar."""
-    return child.name.endswith(".parquet") and child.name.removesuffix("parquet") + "tar" in siblings
-
-
-def _is_table_without_images(file: Listed) -> bool:
-    """True of a label file or an export. A remote or damaged table is left for the scan to judge."""
-    if not file.name.endswith(".parquet") or storage.is_remote(file.path) or file.problem:
-        return False
-    from tagweave.sources.archives.parquet import image_column, open_table
-
-    try:
-        with storage.open_file(file.path) as opened:
-            return image_column(open_table(opened)) is None
-    except (OSError, ItemError):
-        return False
+    return name.endswith(".parquet") and name.removesuffix("parquet") + "tar" in siblings

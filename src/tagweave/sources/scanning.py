@@ -17,6 +17,7 @@ from tagweave.sources.captures import collect_record
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.formats import format_of_file
 from tagweave.sources.locations import Container
+from tagweave.sources.own_outputs import is_report
 from tagweave.sources.pieces import Entry, Piece
 from tagweave.sources.suffixes import PAGE_NAME, PICTURE_NAME
 from tagweave.sources.tables import Kind
@@ -130,8 +131,11 @@ def _loose_file(collector: Collector, file: BinaryIO, entry: Entry, kind: str | 
     elif is_named_picture:
         raise ItemError("not an image", "its name says image, but its bytes do not" if entry.size else "it is empty")
     elif kind == "page" or PAGE_NAME.search(name):
-        host = mirrors.host_of_file(entry.path, entry.root)
-        collector.page(capture, _read(file, entry, limits.PAGE_BYTES), b"", host, place, make_resolver)
+        # Listing a folder passes over reports, but one may be named as a source, or lie in remote storage.
+        if is_report(page := _read(file, entry, limits.PAGE_BYTES)):
+            collector.other()
+            return
+        collector.page(capture, page, b"", mirrors.host_of_file(entry.path, entry.root), place, make_resolver)
         _add_other_keys(collector, entry, capture)
     elif ".css" in name:
         collector.style_sheet(capture, _read(file, entry, limits.PAGE_BYTES), b"", make_resolver)
