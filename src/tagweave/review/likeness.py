@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from tagweave.jit import jit
 
 
 def likeness(vectors: NDArray[np.float16], query: NDArray[Any]) -> NDArray[np.float32]:
@@ -13,7 +14,7 @@ def likeness(vectors: NDArray[np.float16], query: NDArray[Any]) -> NDArray[np.fl
     return cosines
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+@jit(nogil=True, fastmath=True)
 def _multiply(halves: NDArray[np.uint16], query: NDArray[np.float32], cosines: NDArray[np.float32]) -> None:
     for row in range(len(halves)):
         total = np.float32(0)

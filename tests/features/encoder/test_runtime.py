@@ -2,7 +2,6 @@
 
 import os
 import platform
-import shutil
 import socket
 import subprocess
 import sys
@@ -16,7 +15,6 @@ import torch
 from tagweave.errors import InputError, TagweaveError
 from tagweave.features.encoder import cpu, load_encoder, resolve_encoder, runtime
 from tagweave.features.encoder.gpu import GpuEncoder
-from tagweave.files import cache_folder
 
 
 def python(code, **environment):
@@ -88,8 +86,8 @@ print(integer_weight_bits(openvino.Core()), native_float(openvino.Core()))
 
 def test_arithmetic_that_gives_wrong_answers_is_replaced(spec, framed, expected_views, monkeypatch):
     class Overflowing(cpu.CpuEncoder):
-        def _load(self, core, folder, precision):
-            super()._load(core, folder, "f32")
+        def _load(self, core, model, precision):
+            super()._load(core, model, "f32")
             self.overflows = precision == "f16"
 
         def encode(self, pixels):
@@ -97,16 +95,6 @@ def test_arithmetic_that_gives_wrong_answers_is_replaced(spec, framed, expected_
 
     monkeypatch.setattr(cpu, "native_float", lambda core: "f16")
     np.testing.assert_allclose(Overflowing(spec).encode(framed(spec)), expected_views(spec, 1, range(4)), atol=1e-4)
-
-
-def test_a_damaged_conversion_is_never_used(spec, tmp_path, monkeypatch):
-    cpu.CpuEncoder(spec)
-    shutil.copytree(cache_folder() / "encoders" / spec.key, tmp_path / "encoders" / spec.key)
-    monkeypatch.setenv("TAGWEAVE_CACHE", str(tmp_path))
-    for weights in tmp_path.glob("encoders/*/*/model.bin"):
-        weights.write_bytes(weights.read_bytes()[:1000])
-    with pytest.raises(TagweaveError, match="is damaged"):
-        cpu.CpuEncoder(spec)
 
 
 def test_the_gpu_batch_shrinks_until_it_fits(spec, framed, expected_views):

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.errors import InputError
+from tagweave.errors import InputError, TagweaveError
 from tagweave.files import atomic, cache_folder
 
 CONFIG = "config.json"
@@ -61,16 +64,24 @@ class Checkpoint:
     def digest(self) -> str:
         """A hash of the files' contents. It is remembered for as long as no file is touched."""
         paths = [self.folder / name for name in self.needed_files()]
-        state = [(path, (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths]
-        note = cache_folder() / "digests" / hashlib.sha256(repr(state).encode()).hexdigest()
-        if not note.is_file():
-            digest = hashlib.sha256()
-            for path in paths:
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-            with atomic(note) as partial:
-                partial.write_text(digest.hexdigest())
-        return note.read_text()
+        return _digest(
+            tuple((path, (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths)
+        )
+
+
+@cache
+def _digest(state: tuple[tuple[Path, int, int, int], ...]) -> str:
+    note = cache_folder() / "digests" / hashlib.sha256(repr(list(state)).encode()).hexdigest()
+    with suppress(OSError, ValueError):
+        if re.fullmatch("[0-9a-f]{64}", noted := note.read_text()):
+            return noted
+    digest = hashlib.sha256()
+    for path, *_ in state:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    with suppress(OSError, TagweaveError), atomic(note) as partial:
+        partial.write_text(digest.hexdigest())
+    return digest.hexdigest()
 
 
 class Weights:

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.errors import InputError
+from tagweave.errors import InputError, TagweaveError
 from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Weights
 from tagweave.features.encoder.spec import EncoderSpec
 from tagweave.files import atomic, cache_folder
@@ -33,18 +35,28 @@ def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Floats:
     # SigLIP was trained on lower case, which its tokenizer file does not apply.
     texts = [" ".join(text.lower().split()).encode(errors="replace").decode() for text in texts]
     folder = cache_folder() / "texts" / spec.revision
-    paths = {text: folder / hashlib.sha256(text.encode()).hexdigest() for text in texts}
-    if new := [text for text, path in paths.items() if not path.is_file()]:
+    paths = {text: folder / f"{hashlib.sha256(text.encode()).hexdigest()}.npy" for text in texts}
+    vectors = {text: vector for text, path in paths.items() if (vector := _cached(path)) is not None}
+    if new := [text for text in paths if text not in vectors]:
         with task("Reading names", len(new), "texts") as advance:
             for start in range(0, len(new), _TEXTS_A_BATCH):
                 batch = new[start : start + _TEXTS_A_BATCH]
                 for text, vector in zip(batch, _tower(spec).embed(batch), strict=True):
-                    with atomic(paths[text]) as partial:
-                        partial.write_bytes(vector.astype("<f4").tobytes())
+                    vectors[text] = vector.astype(np.float32)
+                    with suppress(OSError, TagweaveError), atomic(paths[text]) as partial:
+                        np.save(partial, vectors[text])
                 advance(len(batch))
     if not texts:
         return np.empty((0, len(Weights(spec.checkpoint()).get("text_model.head.bias"))), np.float32)
-    return np.stack([np.frombuffer(paths[text].read_bytes(), "<f4") for text in texts])
+    return np.stack([vectors[text] for text in texts])
+
+
+def _cached(path: Path) -> Floats | None:
+    with suppress(Exception):  # NumPy has several errors for a cut file.
+        vector: Floats = np.load(path)
+        if np.isclose(vector @ vector, 1, atol=1e-3):
+            return vector
+    return None
 
 
 class _Tower:

@@ -5,23 +5,18 @@ row a node, images first. A tuple of floats holds one number for each column. Th
 They run over flat lists of edges, and choose by arithmetic, because mispredicted branches would double their time.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
-
+from tagweave.jit import jit
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.lanes import above, add_to, any_above, lanes, larger, load, new_sum, rounded, store
 
 PerColumn = tuple[float, ...]
-Function = TypeVar("Function", bound=Callable[..., Any])
 _LOWEST = -3e38
 _TINY = 1e-30
 
 
-def kernel(function: Function) -> Function:
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}  # No kernel allocates.
-    return cast(Function, numba.njit(function, cache=True, nogil=True, **options))
+kernel = jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)  # No kernel allocates.
 
 
 @kernel

@@ -4,7 +4,6 @@ import inspect
 import zlib
 from collections.abc import Callable
 from functools import cache
-from typing import cast
 
 import numpy as np
 
@@ -39,8 +38,9 @@ def load_now() -> None:
 
 @cache
 def compiled() -> Callable[[bytes, int], Result]:
-    from numba import njit
     from numba.extending import register_jitable
+
+    from tagweave.jit import jit
 
     # Numba's cache notices edits to this file alone, so the name carries a checksum of the others.
     sources = "".join(map(inspect.getsource, (tokens, elements, context, report, names, limits, suffixes)))
@@ -48,7 +48,7 @@ def compiled() -> Callable[[bytes, int], Result]:
     for module in tokens, elements, context, report:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             register_jitable(**_HELPER_OPTIONS)(function)
-    return cast(Callable[[bytes, int], Result], njit(cache=True)(extract))
+    return jit()(extract)
 
 
 def extract(markup: bytes, tag_count: int) -> Result:
