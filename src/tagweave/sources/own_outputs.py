@@ -19,7 +19,7 @@ _STARTS = {
     "model": rb"(?s:.{8})\{\"__metadata__\":\{.*\"tagweave-model\"",
     "csv": rb"image,sha256,|image,page,host,label,|(?:page|host),(?:tags|images)[,\n]",
     "jsonl": rb"\{\"(?:image|page|host)\":[\"n]",
-    "text": rb"[^<{*\0\n]+  (?:-|[^<{\0\n]+ \d+%)\n",
+    "text": rb"[^<{*\0\n]+  (?:-|[^<{\0\n]+ (?:\d+%|\(confirmed\)))\n",
 }
 _OUTPUT = re.compile(b"|".join(_STARTS.values()))
 _PICTURE_ENDS = tuple(f".{suffix}" for suffix in (*PICTURE_SUFFIXES, *RAW_SUFFIXES))
