@@ -58,7 +58,7 @@ def export(folder, *rows, labels=LABELS, confirmed=None, confirmed_at=None, **op
 def said(path, partial=False):
     """By file name and label: the verdicts that are read, with the noes that are implied."""
     file = read_labels(path, partial)
-    rows = [(Path(name).name, label, value) for name, label, value, _ in file.verdicts.rows()]
+    rows = [(Path(name).name, label, value) for name, label, value, *_ in file.verdicts.rows()]
     implied = {(name, label): False for name, _, _ in rows for label in file.labels if file.complete}
     verdicts = implied | {(name, label): value for name, label, value in rows}
     return {key: value for key, value in verdicts.items() if value is not None}

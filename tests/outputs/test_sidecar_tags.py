@@ -179,3 +179,19 @@ def test_a_tag_leaves_the_level_of_a_hierarchy_that_it_shares_a_name_with(tag, s
     assert keywords(sidecar)[2] == ["Animals/dog", "animals"]
     tag(labels=["animals"])
     assert keywords(sidecar)[::2] == [["Animals", "dog", "darktable", "changed"], ["Animals/dog"]]
+
+
+@pytest.mark.parametrize(
+    ("before", "label", "expected"),
+    [
+        (packet(digikam=["Animals/dog"]), "Animals/dog", {"dog"}),
+        (packet(["snow"], ["snow", "darktable|changed"]), "changed", {"snow"}),
+        (packet(None, ["snow"], ["Animals", "Animals/dog"]), "cat", {"snow", "Animals", "dog"}),
+    ],
+    ids=["a path", "a note", "a parent"],
+)
+def test_an_export_changes_nothing_that_the_user_said(tag, sidecar, before, label, expected):
+    sidecar.write_text(before)
+    for _ in range(2):
+        assert said(sidecar) == {("a.jpg", keyword): True for keyword in expected}
+        tag(label, labels=[label])

@@ -9,7 +9,6 @@ from tagweave.sources.xmp.keywords import Keywords, Names, keyed
 from tagweave.sources.xmp.packet import Packet, xml_text
 
 _FORMAT = "2"
-_SEPARATORS = {xmp.LIGHTROOM: "|", xmp.DIGIKAM: "/"}
 _SECONDS_OF_ROUNDING = 1  # In the time of a verdict.
 
 
@@ -55,7 +54,9 @@ def set_tags(packet: Packet, tags: Tags, labels: Labels, saved: float | None = N
             deleted.pop(key, None)
 
     of_other_labels = {key: name for key, name in labels.renamed(old.written).items() if key not in labels.names}
-    ours = {k: name for k, name in (of_other_labels | tags.names).items() if k not in deleted and k not in old.users}
+    # digiKam's field cannot tell the tag `a/b` from the user's `b` under `a`.
+    taken = {*deleted, *old.users, *(label_key("/".join(item.path)) for item in old.items if len(item.path) > 1)}
+    ours = {key: name for key, name in (of_other_labels | tags.names).items() if key not in taken}
     _remove(packet, old, {key for key, name in old.written.items() if ours.get(key) != name} - old.users.keys())
     packet.set_list(xmp.WRITTEN, ours.values())
     _add(packet, ours, deleted)
@@ -90,17 +91,23 @@ def _add(packet: Packet, ours: Names, deleted: Names) -> None:
     if not ours:
         return
     now = Keywords(packet)
-    filed = {item.key for item in now.items if len(item.path) > 1}
-    kept = [item for item in now.items if item.key not in deleted and (len(item.path) > 1 or item.key not in filed)]
+    lone = [item for item in now.all_items if len(item.path) == 1]
     for field in xmp.KEYWORD_FIELDS:
-        present = {item.key for item in now.all_items if item.field == field}
-        if not present:  # Programs read only their favourite field if it is there, so it must hold the old keywords.
-            separator = _SEPARATORS.get(field)
-            packet.add(
-                field, keyed(separator.join(item.path) if separator else item.path[-1] for item in kept).values()
-            )
-            present = {item.key for item in kept}
+        items = [item for item in [*now.items, *lone] if item.field == field]
+        # Programs read only their favourite field if it is there, so a new one must hold the old keywords too.
+        if not packet.values(field):
+            items = [item for item in _for_new_field(now, field) if item.key not in deleted]
+            paths = (item.path[-1:] if field == xmp.FLAT else item.path for item in items)
+            packet.add(field, keyed(map(("/" if field == xmp.DIGIKAM else "|").join, paths)).values())
+        present = {item.key for item in items}
         packet.add(field, (name for key, name in ours.items() if key not in present))
+
+
+def _for_new_field(keywords: Keywords, field: str) -> list[xmp.Item]:
+    """Without lone keywords that repeat a hierarchy's last level, or in the flat field would seem to repeat any."""
+    filed = {item.key for item in keywords.items if len(item.path) > 1}
+    repeats = xmp.levels(keywords.all_items) if field == xmp.FLAT else filed
+    return [item for item in keywords.items if len(item.path) > 1 or item.key not in repeats]
 
 
 def _record(packet: Packet, deleted: Names, yeses: Names, labels: Labels) -> Names:

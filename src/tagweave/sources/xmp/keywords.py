@@ -114,13 +114,14 @@ def _items(packet: Packet, recorded: Names) -> list[Item]:
     paths = {field: {text: _split(text, "|") for text in packet.values(field)} for field in (FLAT, LIGHTROOM)}
     # digiKam reads `AC/DC` as two levels, and saves it as `AC|DC` and `DC`.
     for text, path in paths[LIGHTROOM].items():
-        if len(path) > 1 and label_key(whole := "/".join(path)) in recorded:
+        whole = "/".join(path)
+        if len(path) > 1 and label_key(whole) in recorded and label_key(path[-1]) not in recorded:
             paths[LIGHTROOM][text] = (whole,)
             if whole not in paths[FLAT] and path[-1] in paths[FLAT]:
                 paths[FLAT][path[-1]] = (whole,)
     # Its own field is split on `/`, so the others must say whether that is one keyword. Immich writes it as `AC|DC`.
     others = [*((name,) for name in recorded.values()), *paths[FLAT].values(), *paths[LIGHTROOM].values()]
-    known = {"/".join(path): path for path in others}
+    known = paths[FLAT] | paths[LIGHTROOM] | {"/".join(path): path for path in others}
     paths[DIGIKAM] = {
         text: known.get(text) or tuple(level.replace("|", "/") for level in _split(text, "/"))
         for text in packet.values(DIGIKAM)
