@@ -44,7 +44,7 @@ def describe(path: str, is_link: bool = False) -> Listed:
         with remote_errors():
             system, inner = remote_system(path)
             return _from_info(path, system.info(inner))
-    status = Path(path).stat()
+    status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call, and a mirror has many files)
     if stat.S_ISDIR(status.st_mode):
         return Listed(path, is_folder=True, is_link=is_link)
     if not stat.S_ISREG(status.st_mode):
