@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tagweave.learning.audit import AuditPlan, stratify
+from tagweave.learning.audit import AuditPlan, Training, stratify
 
 
 def population(random, size, prevalence, separation=2.5):
@@ -27,13 +27,13 @@ def test_a_census_gives_the_exact_figures():
     assert (result.recall.low, result.recall.value, result.recall.high) == (0.6, 0.6, 0.6)
 
 
-def test_one_large_stratum_gives_the_jeffreys_interval():
+def test_one_large_stratum_gives_the_clopper_pearson_interval():
     answers = np.full(1_000_000, np.nan)
     answers[:50] = np.arange(50) < 40
     plan = AuditPlan.of(np.zeros(len(answers), int), np.arange(len(answers)))
     precision = plan.estimate(answers, np.ones(len(answers), bool)).precision
     assert precision.value == pytest.approx(0.8)
-    assert (precision.low, precision.high) == pytest.approx(stats.beta.interval(0.95, 40.5, 10.5), abs=0.01)
+    assert (precision.low, precision.high) == pytest.approx(stats.binomtest(40, 50).proportion_ci(), abs=0.01)
 
 
 @pytest.mark.parametrize("threshold", [0.3, 0.5, 0.8])
@@ -76,3 +76,50 @@ def test_images_that_trained_the_model_are_never_asked():
     assert plan.upcoming(nothing, 9).tolist() == [1, 3, 4, 0, 2]
     assert plan.without(np.array([0, 1, 0, 0, 1], bool)).upcoming(nothing, 9).tolist() == [0, 3, 2]
     assert plan.estimate(nothing, np.ones(5, bool)).precision is None
+
+
+@pytest.mark.parametrize(("labelled_at", "precision"), [(0, 0.5), (2, 0.25)])
+def test_images_labelled_after_the_audit_were_among_those_it_drew_from(labelled_at, precision):
+    """Half of the sample is yes. If 1,000 of its 3,000 are then found to be yeses, 500 are left among 2,000."""
+    answers, y, time = np.full(3000, np.nan), np.full(3000, np.nan), np.ones(3000)
+    answers[:400], y[-1000:], time[-1000:] = np.arange(400) % 2, 1, labelled_at
+    plan = AuditPlan.of(np.zeros(3000, int), np.arange(3000))
+    found = plan.estimate(answers, np.ones(3000, bool), Training(y, time)).precision
+    pool = 3000 if labelled_at else 2000
+    margin = 1.96 * stats.hypergeom.std(pool, pool // 2, 400) / 400 * pool / 2000
+    assert (found.low, found.value, found.high) == pytest.approx(
+        (precision - margin, precision, precision + margin), abs=0.006
+    )
+
+
+LATER_LABELLING = {
+    "highest scores": lambda truth, probabilities: -probabilities,
+    "uncertain": lambda truth, probabilities: np.abs(probabilities - 0.5),
+    "searching for yeses": lambda truth, probabilities: -probabilities * truth,
+    "weeding out wrong tags": lambda truth, probabilities: -probabilities * ~truth,
+}
+
+
+def coverage(priority, labelled, audited_later, audits):
+    """Of precision and recall on the images that did not train the model, by audits of 90 answers."""
+    random, covered = np.random.default_rng(0), []
+    for _ in range(audits):
+        truth, probabilities = population(random, 4000, 0.1, separation=2)
+        plan, tagged = AuditPlan.of(stratify(probabilities, 0.2), random.permutation(len(truth))), probabilities >= 0.2
+        answers, y = answered(plan, truth, 90), np.full(len(truth), np.nan)
+        time = np.where(np.isnan(answers), 3, 1)
+        taught = np.argsort(np.where(np.isnan(answers), priority(truth, probabilities), np.inf))[:labelled]
+        y[taught], time[taught] = truth[taught], 2
+        asked = plan.without(~np.isnan(y)).upcoming(answers, audited_later)
+        answers[asked] = truth[asked]
+        result, rest = plan.estimate(answers, tagged, Training(y, time)), np.isnan(y)
+        exact = truth[tagged & rest].mean(), tagged[truth & rest].mean()
+        found = result.precision, result.recall
+        covered.append([got.low <= true <= got.high for got, true in zip(found, exact, strict=True)])
+    return np.mean(covered, axis=0)
+
+
+@pytest.mark.parametrize("priority", LATER_LABELLING.values(), ids=LATER_LABELLING)
+@pytest.mark.parametrize("audited_later", [0, 45])
+def test_intervals_keep_their_coverage_after_later_labelling(priority, audited_later):
+    assert coverage(priority, 150, audited_later, audits=150).min() >= 0.95

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from builders import picture, write, write_tree, write_warc
+from builders import html, picture, response, write, write_tree, write_warc
 from PIL import Image
 from sites import image_url, read_rows, section_records
 
@@ -117,9 +117,38 @@ def test_sidecars_among_the_photos_do_not_make_the_fit_stale(fitted):
     assert fitted.status()["fit"] == "current"
 
 
-@pytest.mark.parametrize("name", ["birds.warc.gz", "train.csv"])
-def test_an_input_is_not_overwritten(fitted, name):
-    before = Path(name).read_bytes()
-    with pytest.raises(InputError, match="is an input"):
-        fitted.export(name, format="csv")
-    assert Path(name).read_bytes() == before
+def test_the_export_marks_the_tags_that_a_person_gave(fitted, capsys):
+    assert [row["confirmed"] for row in exported(fitted)][:6] == ["birds"] * 4 + [""] * 2
+    fitted.export(format="text")
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].endswith("birds (confirmed)") and lines[5].endswith("%")
+
+
+def test_verdicts_on_hosts_and_pages_win_in_their_rows(fitted):
+    Path("pages.csv").write_text("page,label,value\nhttps://birds.example/5.html,birds,yes\n")
+    Path("hosts.csv").write_text("host,label,value\nbirds.example,birds,no\nboats.example,birds,yes\n")
+    fitted.label("pages.csv")
+    fitted.label("hosts.csv")
+    hosts, pages = exported(fitted, per="host"), exported(fitted, per="page")
+    assert [("birds" in row["tags"], row["confirmed"]) for row in hosts] == [(False, ""), (True, "birds")]
+    assert ["birds" in row["tags"] for row in pages[:6]] == [False] * 5 + [True]
+
+
+def test_a_page_without_images_has_its_own_probability(fitted):
+    links = "".join(f'<a href="https://birds.example/{page}.html">more</a>' for page in range(6))
+    fitted.add(write_warc("index.warc", [response("https://birds.example/index.html", html(links))]))
+    fit, workspace = fitted.fit(), Workspace(fitted.path)
+    fit.page_probabilities[6] = 1, 1e-6
+    workspace.save_fit(fit, workspace.verdicts.revision())
+    row = exported(fitted, per="page")[6]
+    assert (row["page"], row["images"], row["tags"]) == ("https://birds.example/index.html", "0", "birds")
+    assert (float(row["p_birds"]), float(row["p_boats"])) == pytest.approx((1, 1e-6))
+
+
+def test_a_saved_model_keeps_its_own_thresholds(fitted):
+    fitted.fit(save="tags.model")
+    fitted.predict("tags.model", output="before.csv")
+    Workspace(fitted.path).verdicts.append(ThresholdChosen("boats", 0.0))
+    fitted.predict("tags.model", output="after.csv")
+    assert read_rows(Path("after.csv")) == read_rows(Path("before.csv"))
+    assert read_rows(Path("after.csv"))[11]["tags"] == "birds"

@@ -76,15 +76,22 @@ def test_a_verdict_survives_a_move_and_a_metadata_edit(project):
     assert known(project) == {("photos/2024/b.jpg", "cat"): 1}
 
 
-def test_a_host_covers_its_subdomains_and_a_later_page_verdict_outranks_it(project):
-    hosts = "shop.example", "img.shop.example", "workshop.example"
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_host_covers_its_subdomains_and_the_closer_verdict_wins_in_any_order(project, step):
+    hosts = "shop.example", "img.shop.example", "old.shop.example", "workshop.example"
     write_warc("shops.warc", [response(f"https://{host}/{page}", html(host)) for host in hosts for page in "ab"])
     project.add("shops.warc")
-    label(project, "hosts.csv", "host,labels\nshop.example,tools\n")
-    label(project, "pages.csv", "page,label,value\nhttps://shop.example/b,tools,no\n")
+    for name, text in [
+        ("hosts.csv", "host,labels\nshop.example,tools\n"),
+        ("old.csv", "host,label,value\nold.shop.example,tools,no\n"),
+        ("pages.csv", "page,label,value\nhttps://shop.example/b,tools,no\n"),
+    ][::step]:
+        label(project, name, text)
     assert {page: value for (page, _), value in known(project, "pages").items()} == {
         "https://shop.example/a": 1,
         "https://shop.example/b": 0,
         "https://img.shop.example/a": 1,
         "https://img.shop.example/b": 1,
+        "https://old.shop.example/a": 0,
+        "https://old.shop.example/b": 0,
     }

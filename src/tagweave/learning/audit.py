@@ -4,10 +4,10 @@ A uniform sample of a rare label holds almost no positives. So the images are cu
 the audit starts, and each stratum is sampled at random. The strata then stay fixed, which keeps the sample valid for
 any later model and any threshold.
 
-The intervals come from a posterior, with Jeffreys' prior, for the number of yeses in the unseen part of each stratum.
 Each answer is a random draw from the images that had no verdict at its time. Images that were labelled for training
 afterwards were among those, and they are no random part of them, so the likelihood counts them with their known
-answers. Without such images, the posterior is the usual beta-binomial.
+answers. The bounds come from posteriors for the number of yeses among the unseen images, under priors that lean by
+one answer against each bound. For one large stratum and no later labelling, that is the Clopper-Pearson interval.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from scipy.special import gammaln
 _GRID = 2048
 _DRAWS = 4000
 _CONFIDENCE = 0.95
+_PLAUSIBLE = 0.147  # The likelihood ratio at the edge of a 95% interval.
 _SMALLEST_STRATUM = 10
 _MIDDLE_TO_TOP = 3
 
@@ -53,7 +54,7 @@ class _Cell(NamedTuple):
     asked: int
     yes: int
     total: float  # The estimate of its yeses.
-    draws: NDArray[Any]  # From the posterior of that total.
+    draws: NDArray[Any]  # Of that total: from the posterior for its lower bound, and from that for its upper.
 
 
 @dataclass(frozen=True)
@@ -116,19 +117,22 @@ def stratify(probabilities: NDArray[Any], threshold: float) -> NDArray[np.uint8]
 
 def _cell(size: int, asked: Training, taught: Training, random: np.random.Generator) -> _Cell:
     unseen, yes = size - len(asked.y), int(asked.y.sum())
-    # Dense at both ends, where the prior is. A small cell gets every count.
+    # The possible numbers of unseen yeses, dense at both ends. A small cell gets every one.
     counts = np.unique(np.round(unseen * np.sin(np.linspace(0, np.pi / 2, _GRID)) ** 2))
-    log_weights, later = np.log(np.gradient(counts, edge_order=1) if len(counts) > 1 else [1.0]), []
+    log_likelihood, later = np.zeros(len(counts)), []
     for value, among_unseen in (1, counts), (0, unseen - counts):
         times = np.sort(taught.time[taught.y == value])
         later.append(len(times) - np.searchsorted(times, asked.time, "right"))
         # The images with this answer that each draw could have met, beyond the unseen ones.
         others = np.sort(later[-1][asked.y == value])
-        others = others + np.arange(1, len(others) + 1)
-        prior = gammaln(among_unseen + len(others) + 0.5) - gammaln(among_unseen + len(others) + 1)
-        log_weights = log_weights + prior + _log_products(among_unseen, others)
-    weights = np.exp(log_weights - log_weights.max())
-    draws = yes + random.choice(counts, _DRAWS, p=weights / weights.sum())
+        log_likelihood += _log_products(among_unseen, others + np.arange(1, len(others) + 1))
+    likelihood = np.exp(log_likelihood - log_likelihood.max())
+    widths, draws = np.gradient(counts) if len(counts) > 1 else 1, np.empty((2, _DRAWS))
+    for side, (end, totals) in enumerate([(0, yes + counts), (-1, size - yes - counts)]):
+        weights = widths * likelihood / np.maximum(totals, 1e-12)
+        # People hunt for one answer, so none of it may be left, unless the sample speaks against that.
+        is_exhausted = later[side].any() and likelihood[end] > _PLAUSIBLE
+        draws[side] = yes + (counts[end] if is_exhausted else random.choice(counts, _DRAWS, p=weights / weights.sum()))
     if not len(asked.y):
         return _Cell(size, 0, 0, np.nan, draws)
     # The total for which the draws' chances of a yes add up to the yeses found.
@@ -145,7 +149,7 @@ def _log_products(counts: NDArray[Any], terms: NDArray[Any]) -> NDArray[Any]:
 
 
 def _precision_and_recall(strata: list[list[_Cell]]) -> tuple[Interval | None, Interval | None]:
-    totals, draws = np.zeros(2), np.zeros((2, _DRAWS))
+    totals, draws = np.zeros(2), np.zeros((2, 2, _DRAWS))
     for cells in strata:
         # A cell that the sample missed takes the rate of its stratum.
         rate = sum(cell.yes for cell in cells) / max(sum(cell.asked for cell in cells), 1)
@@ -156,10 +160,10 @@ def _precision_and_recall(strata: list[list[_Cell]]) -> tuple[Interval | None, I
         size = sum(cells[0].size for cells in strata)
         precision = _interval(totals[0] / size, draws[0] / size)
     if any(cell.yes for cells in strata for cell in cells) and all(cells[0].asked + cells[1].asked for cells in strata):
-        recall = _interval(totals[0] / totals.sum(), draws[0] / draws.sum(axis=0))
+        recall = _interval(totals[0] / totals.sum(), draws[0] / np.maximum(draws[0] + draws[1, ::-1], 1))
     return precision, recall
 
 
 def _interval(value: float, draws: NDArray[Any]) -> Interval:
-    low, high = np.quantile(draws, [(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2])
+    low, high = np.quantile(draws[0], (1 - _CONFIDENCE) / 2), np.quantile(draws[1], (1 + _CONFIDENCE) / 2)
     return Interval(float(value), float(min(low, value)), float(max(high, value)))
