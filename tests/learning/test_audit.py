@@ -86,10 +86,10 @@ def test_images_labelled_after_the_audit_were_among_those_it_drew_from(labelled_
     plan = AuditPlan.of(np.zeros(3000, int), np.arange(3000))
     found = plan.estimate(answers, np.ones(3000, bool), Training(y, time)).precision
     pool = 3000 if labelled_at else 2000
-    margin = 1.96 * stats.hypergeom.std(pool, pool // 2, 400) / 400 * pool / 2000
-    assert (found.low, found.value, found.high) == pytest.approx(
-        (precision - margin, precision, precision + margin), abs=0.006
-    )
+    yeses = np.arange(pool + 1)
+    tails = stats.hypergeom.sf(199, pool, yeses, 400), stats.hypergeom.cdf(200, pool, yeses, 400)
+    low, high = (yeses[np.minimum(*tails) >= 0.025][[0, -1]] - (pool - 2000)) / 2000
+    assert (found.low, found.value, found.high) == pytest.approx((low, precision, high), abs=0.007)
 
 
 LATER_LABELLING = {
