@@ -12,7 +12,7 @@ WORK = "tagweave-workspace"
 @pytest.fixture
 def fitted(project):
     write_tree("site", {"a.jpg": picture(1), "index.html": html('<img src="a.jpg">'), "a.css": b"p {}"})
-    write_tree(".", {"names.txt": b"nest", "test.html": b"image,labels\na.jpg,birds", "other.jpg": picture(2)})
+    write_tree(".", {"names.txt": b"nest", "test.html": b"image,labels\na.jpg,birds", "other.raw": picture(2)})
     Path("link.csv").symlink_to("train.csv")
     project.add("site")
     project.label("train.csv")
@@ -35,7 +35,7 @@ def test_no_output_replaces_what_tagweave_reads_or_keeps(fitted, capsys, tiny_en
         "site/index.html",
         "site/a.css",
     ]
-    files = [*kept, *read, "other.jpg", f"{WORK}/{WORK}.json", str(tiny_encoder / "config.json")]
+    files = [*kept, *read, "other.raw", "site/new.jpg", f"{WORK}/{WORK}.json", str(tiny_encoder / "config.json")]
     commands = [
         *(["export", "--format", "csv", "-o", name] for name in [*files, "tags.model"]),
         *(["export", "--verdicts", "--format", "csv", "-o", name] for name in files),

@@ -1,6 +1,8 @@
 """Importing again, renaming, forgetting, and the verdicts' own export."""
 
+import os
 import shutil
+import time
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +14,7 @@ from sites import image_url, read_rows
 from tagweave import InputError, Project
 from tagweave.cli import run
 from tagweave.labels.entries import ThresholdChosen
+from tagweave.sources.xmp.packet import Packet
 from tagweave.workspace.store import Workspace
 
 A, B, C = (image_url("birds", page, 0) for page in range(3))
@@ -134,6 +137,24 @@ def test_a_rename_and_a_forgotten_label_reach_the_sidecars(project):
     project.export("photos", format="xmp")
     text = Path("photos/a.jpg.xmp").read_text()
     assert [word for word in ("cta", "kitten", "cat", "dog", "owl") if f">{word}<" in text] == ["cat", "dog"]
+
+
+def test_a_tag_deleted_from_a_sidecar_comes_back_only_with_a_later_yes(project):
+    project.add(write_tree("photos", {"a.jpg": picture(1), "b.jpg": picture(2)}))
+    label(project, "a.csv", "image,labels\na.jpg,cat\nb.jpg,\n")
+    project.export("photos", format="xmp")
+    sidecar = Path("photos/a.jpg.xmp")
+    (packet := Packet.from_sidecar(sidecar)).remove("digiKam:TagsList", ["cat"])
+    sidecar.write_bytes(packet.to_bytes())
+
+    def is_tagged():
+        project.export("photos", format="xmp")
+        return Packet.from_sidecar(sidecar).values("dc:subject") == ["cat"]
+
+    assert not is_tagged()
+    os.utime(sidecar, (time.time() - 60,) * 2)
+    label(project, "b.csv", "image,labels\na.jpg,cat\n")
+    assert is_tagged()
 
 
 def test_forgetting_a_file_brings_back_what_it_overruled(project):

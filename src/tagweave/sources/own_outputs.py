@@ -30,6 +30,10 @@ def is_report(page: bytes) -> bool:
     return re.match(_STARTS["report"], page) is not None
 
 
+def is_model(head: bytes) -> bool:
+    return re.match(_STARTS["model"], head) is not None
+
+
 def is_output(file: Listed) -> bool:
     """True too of a Parquet label file. One that cannot be read is left for the scan to judge."""
     with suppress(OSError, ItemError):

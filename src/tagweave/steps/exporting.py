@@ -90,7 +90,7 @@ def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) 
         scored = _ranked(scored, wanted.rank)
 
     if wanted.format == "xmp":
-        _write_sidecars(scored, wanted, standing.history.former if is_own else {})
+        _write_sidecars(scored, wanted, standing, standing.history.former if is_own else {})
     else:
         parts = _parts(scored, workspace.vectors.matrix() if wanted.vectors else None)
         write_table((part.drop("path", strict=False) for part in parts), wanted.output, wanted.format)
@@ -225,11 +225,19 @@ def _tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
     return every_row.join(lists, "row", "left", maintain_order="left")["tags"].fill_null([])
 
 
-def _write_sidecars(scored: _Scored, wanted: Export, former: dict[str, str | None]) -> None:
+def _write_sidecars(scored: _Scored, wanted: Export, standing: Standing, former: dict[str, str | None]) -> None:
+    """The time of each yes tells whether it came before or after the tag was deleted from a sidecar."""
     from tagweave.outputs.sidecars import write_sidecars
 
     assert wanted.output is not None
-    rows = pl.concat(part.select("path", "tags", "confirmed", address="image") for part in _parts(scored))
+    spelt = {own: label for label, own in known_spelling(scored.labels, standing.labels).items()}
+    label = standing.label().replace_strict(spelt, default=None, return_dtype=pl.String)
+    yeses = standing.images.filter("value").select("node", confirmed=label, confirmed_at=standing.time()).drop_nulls()
+    rows = pl.concat(part.select("path", "tags", address="image") for part in _parts(scored))
+    if standing.labels:  # A run without a workspace must not clear the marks that one with verdicts made.
+        rows = rows.hstack([scored.rows["node"]]).join(
+            yeses.group_by("node").all(), "node", "left", maintain_order="left"
+        )
     say(str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names, former)))
 
 

@@ -11,7 +11,9 @@ from tagweave.files import cache_folder
 from tagweave.sources.discovery import discover
 from tagweave.sources.folders import can_matter
 from tagweave.sources.formats import format_of_file
+from tagweave.sources.own_outputs import is_model
 from tagweave.sources.storage import describe, is_remote
+from tagweave.sources.suffixes import PICTURE_SUFFIXES
 from tagweave.workspace.label_files import places
 from tagweave.workspace.manifest import MANIFEST_NAME
 from tagweave.workspace.store import Workspace
@@ -54,6 +56,8 @@ def _objections(target: Path, kind: Kind, home: Path, sources: list[str], read: 
         is_workspace = folder == home.resolve() or (folder / MANIFEST_NAME).exists()
         if is_workspace and target.relative_to(folder).parts[0].casefold() in (*_WORKSPACE_FILES, *_WORKSPACE_FOLDERS):
             yield f"is part of the workspace {folder}"
+    if target.suffix.lower().lstrip(".") in PICTURE_SUFFIXES:
+        yield "is a picture's name"
     if not target.is_file() or not target.stat().st_size:
         return
     if target.is_relative_to(cache_folder().resolve()):
@@ -72,7 +76,7 @@ def _may_be(kind: Kind, file: Path) -> bool:
     with file.open("rb") as opened:
         head, found = opened.read(_HEAD_BYTES), format_of_file(opened)
     if kind == "model":
-        return head[8:].startswith(b'{"__metadata__":{"tagweave-model"')
+        return is_model(head)
     is_text = b"\0" not in head or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
     if kind == "report":
         return found == "page" or (found is None and is_text)

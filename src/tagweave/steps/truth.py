@@ -109,6 +109,13 @@ class Standing:
         y[verdicts["node"].to_numpy(), verdicts["column"].to_numpy()] = verdicts["value"].to_numpy()
         return y
 
+    def label(self) -> pl.Expr:
+        return pl.lit(pl.Series(self.labels, dtype=pl.String)).gather("column")
+
+    def time(self) -> pl.Expr:
+        times = pl.Series([entry.time for entry in self.history.entries], dtype=pl.String)
+        return pl.lit(times).gather(self.statements.at("entry") - 1)
+
     def _with_audits(self, places: pl.DataFrame) -> pl.DataFrame:
         """An answer that an audit asked for stays an audit answer, wherever it is corrected, until it is cleared."""
         at, cell = self.statements.at, ["node", "column"]

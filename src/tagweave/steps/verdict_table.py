@@ -17,16 +17,15 @@ def verdict_table(standing: Standing) -> pl.DataFrame:
         .select("address", subject="sha256", kind=pl.lit("image"))
         .collect()
     )
-    times = pl.Series([entry.time for entry in standing.history.entries], dtype=pl.String)
     name = pl.coalesce("address", "subject")
     return (
         standing.subjects.join(addresses, on=["kind", "subject"], how="left")
         .sort("row", "column")
         .select(
             *(pl.when(kind=kind).then(name).alias(kind) for kind in _KINDS),
-            label=pl.lit(pl.Series(standing.labels, dtype=pl.String)).gather("column"),
+            label=standing.label(),
             value=pl.col("value").cast(pl.Int8),
             source=pl.when("is_audit").then(pl.lit("audit")).otherwise(at("source").replace("audit", "review")),
-            time=pl.lit(times).gather(at("entry") - 1),
+            time=standing.time(),
         )
     )
