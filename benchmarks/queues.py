@@ -21,8 +21,8 @@ from tagweave.features.names import name_directions, spoken
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.metrics import average_precision
-from tagweave.learning.queues import Whereabouts, most_useful
 from tagweave.review.collection import Collection
+from tagweave.sampling.queues import Whereabouts, most_useful
 from tagweave.steps.signals import Signals, wording
 from tagweave.steps.truth import truth_from_file
 from tagweave.workspace.fits import SIGNALS

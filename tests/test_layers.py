@@ -3,7 +3,19 @@ from pathlib import Path
 
 import tagweave
 
-STAGES = ["labels", "sources", "workspace", "features", "learning", "outputs", "steps", "project", "review", "cli"]
+STAGES = [
+    "labels",
+    "sources",
+    "workspace",
+    "features",
+    "learning",
+    "sampling",
+    "outputs",
+    "steps",
+    "project",
+    "review",
+    "cli",
+]
 
 
 def test_imports_run_one_way():

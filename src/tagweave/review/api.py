@@ -11,12 +11,12 @@ from fastapi import APIRouter, Depends, File, Form, Query, Request, Response
 
 from tagweave.errors import InputError
 from tagweave.labels.tagging import tags
-from tagweave.learning.queues import Ids, highest
 from tagweave.outputs.thumbnails import Original, Size
 from tagweave.review import edits, listings, model_jobs, schemas
 from tagweave.review.details import details
 from tagweave.review.service import Service
 from tagweave.review.session import LabelView, Session
+from tagweave.sampling.queues import Ids, highest
 from tagweave.sources.labels.names import typed_names
 from tagweave.workspace.verdicts import current_user
 

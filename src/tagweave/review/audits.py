@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.labels.entries import AuditPlanned
-from tagweave.learning.audit import AuditPlan, stratify
 from tagweave.review.collection import Collection
 from tagweave.review.ledger import Ledger
+from tagweave.sampling.audit import AuditPlan, stratify
 from tagweave.workspace.verdicts import VerdictStore
 
 _ADDED_LATER = 255

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
-from tagweave.learning.queues import Ids, Whereabouts
+from tagweave.sampling.queues import Ids, Whereabouts
 from tagweave.workspace.store import Workspace
 
 

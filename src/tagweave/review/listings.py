@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.labels.tagging import tags
-from tagweave.learning import queues
-from tagweave.learning.audit import Training
 from tagweave.review import schemas
 from tagweave.review.session import LabelView, Session
+from tagweave.sampling import queues
+from tagweave.sampling.audit import Training
 
 _HISTOGRAM_BINS = 50
 

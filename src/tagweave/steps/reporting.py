@@ -11,9 +11,9 @@ import polars as pl
 from tagweave.errors import InputError, ItemError
 from tagweave.learning.intervals import compare
 from tagweave.learning.metrics import auc
-from tagweave.learning.queues import highest, likely_wrong
 from tagweave.outputs.report.page import Case, Findings, write_report
 from tagweave.outputs.thumbnails import Original, Size, render_thumbnail
+from tagweave.sampling.queues import highest, likely_wrong
 from tagweave.steps.trials import Array, Trial, copy_sets
 from tagweave.steps.truth import columns_for
 from tagweave.workers import WorkerPool

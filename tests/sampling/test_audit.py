@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tagweave.learning.audit import AuditPlan, Training, stratify
+from tagweave.sampling.audit import AuditPlan, Training, stratify
 
 
 def population(random, size, prevalence, separation=2.5):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagweave.learning.queues import Whereabouts, highest, likely_wrong, most_useful
+from tagweave.sampling.queues import Whereabouts, highest, likely_wrong, most_useful
 
 
 def scattered(size, **places):
