@@ -1,6 +1,6 @@
 """The changes that the verdict log records. Their fields are stored by name, so they are part of its format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Subject = Literal["image", "page", "host"]
@@ -34,6 +34,7 @@ class Imported:
     path: str
     relative: str | None  # From the workspace, so that the file is known after both have moved.
     read_as: dict[str, str]  # Each label in the file's spelling, and in the workspace's.
+    parents: dict[str, str | None] = field(default_factory=dict)  # By child, in the workspace's spelling.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,16 @@ class Named:
     label: str
     description: str | None  # None takes the name back. The label stays if it has verdicts.
     source: Literal["command", "review"]
+
+
+@dataclass(frozen=True)
+class Placed:
+    parents: dict[str, str | None]  # By child. None is no parent.
+
+
+@dataclass(frozen=True)
+class Grouped:
+    groups: list[list[str]]  # All the one-of groups from now on.
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,8 @@ Change = (
     | Imported
     | Undone
     | Named
+    | Placed
+    | Grouped
     | Renamed
     | LabelForgotten
     | FileForgotten

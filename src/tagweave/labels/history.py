@@ -1,6 +1,6 @@
 """What the log's entries add up to: the labels, their settings, the imported files, and which entries still count."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from tagweave.labels import entries as log
 from tagweave.labels.entries import Change, Entry
 from tagweave.labels.identity import label_key
+from tagweave.labels.taxonomy import Taxonomy
+from tagweave.labels.taxonomy_log import Placement, TaxonomyLog
 
 
 class Use(NamedTuple):
@@ -43,6 +45,7 @@ class History:
         self.undone = {id for entry in entries if isinstance(entry.change, log.Undone) for id in entry.change.entries}
         self._labels: dict[str, Label] = {}
         self._former: dict[str, str | None] = {}
+        self._taxonomy = TaxonomyLog()
         self._key = cache(label_key)
         for entry in entries:
             if entry.id not in self.undone:
@@ -78,6 +81,10 @@ class History:
         return {label.name: label.named.description or label.name for label in labels if label.named}
 
     @cached_property
+    def taxonomy(self) -> Taxonomy:
+        return self._taxonomy.taxonomy({key: label.name for key, label in self._labels.items() if label.exists})
+
+    @cached_property
     def thresholds(self) -> dict[str, float]:
         """Those that the user chose."""
         return {name: label.threshold for name, label in self.labels.items() if label.threshold is not None}
@@ -110,27 +117,38 @@ class History:
             case log.Given(labels, file=file):
                 for spelling in labels:
                     self._label(spelling).uses.append(Use(entry, spelling, file))
-            case log.Imported(file, read_as=read_as):
-                self._drop_uses(file, keep={self._key(spelling) for spelling in read_as.values()})
+            case log.Imported(file, read_as=read_as, parents=parents):
+                self._taxonomy.import_file(file, self._keyed(parents))
+                for label in self._drop_uses(file, keep={self._key(spelling) for spelling in read_as.values()}):
+                    self._unplace_if_gone(label)
                 self.imports[file] = entry, change
                 for spelling in dict.fromkeys(read_as.values()):
                     self._label(spelling).uses.append(Use(entry, spelling, file))
             case log.FileForgotten(file):
                 del self.imports[file]
+                self._taxonomy.import_file(file, {})
                 for label in self._drop_uses(file, keep=set()):
+                    self._unplace_if_gone(label)
                     if not label.exists:
                         self._retire(label.name, None)
             case log.Named(name, description):
                 label = self._label(name)
                 label.named_at = label.named_at if label.named else entry
                 label.named = None if description is None else change
+                self._unplace_if_gone(label)
+            case log.Placed(parents):
+                self._taxonomy.placements += [Placement(*pair, None) for pair in self._keyed(parents).items()]
+            case log.Grouped(groups):
+                self._taxonomy.groups = [[self._key(name) for name in group] for group in groups]
             case log.Renamed(old, new):
+                self._taxonomy.rename(self._key(old), self._key(new))
                 self._rename(old, new)
             case log.LabelForgotten(name, imported):
                 label = self._label(name)
                 kept = [] if imported else [use for use in label.uses if use.file is not None]
                 self._labels[self._key(name)] = Label(label.name, kept)
                 if not kept:
+                    self._taxonomy.drop(self._key(name))
                     self._retire(label.name, None)
             case log.ThresholdChosen(name, threshold):
                 self._label(name).threshold = threshold
@@ -146,6 +164,13 @@ class History:
         if not label.exists:
             label.name = spelling
         return label
+
+    def _keyed(self, parents: Mapping[str, str | None]) -> dict[str, str | None]:
+        return {self._key(child): parent and self._key(parent) for child, parent in parents.items()}
+
+    def _unplace_if_gone(self, label: Label) -> None:
+        if not label.exists:
+            self._taxonomy.drop(self._key(label.name))
 
     def _drop_uses(self, file: int, keep: set[str]) -> list[Label]:
         """Returns the labels that lost any."""

@@ -114,7 +114,7 @@ def load_model(path: Path) -> Model:
             topics = Topics.from_arrays(arrays) if "topics.idf" in arrays else None
             return Model(
                 header["labels"], EncoderSpec.from_json(header["encoder"]),
-                FitSettings(**settings | {"use": tuple(settings["use"])}), header["phrases"], arrays["directions"],
+                FitSettings.from_json(settings), header["phrases"], arrays["directions"],
                 topics, from_arrays(PortableModel, arrays),
             )  # fmt: skip
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:

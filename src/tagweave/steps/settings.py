@@ -83,7 +83,8 @@ class FitRequest:
 
 def settings_of(history: History) -> FitSettings:
     options = history.options
-    return FitSettings(history.names, tuple(options.use or SIGNALS), options.precision, options.max_nodes)
+    use = tuple(options.use or SIGNALS)
+    return FitSettings(history.names, use, options.precision, options.max_nodes, history.taxonomy)
 
 
 def _checked_precision(precision: float | str) -> float | str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tagweave.files import atomic
+from tagweave.labels.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,6 +23,12 @@ class FitSettings:
     use: tuple[str, ...] = SIGNALS
     precision: float | None = None
     max_nodes: int | None = None  # A larger graph is fitted in parts. None is what the machine's memory allows.
+    taxonomy: Taxonomy = field(default_factory=Taxonomy)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> FitSettings:
+        taxonomy = Taxonomy.from_json(stored.get("taxonomy", {}))
+        return cls(stored["names"], tuple(stored["use"]), stored["precision"], stored.get("max_nodes"), taxonomy)
 
 
 @dataclass
@@ -65,7 +72,7 @@ def read_fit_header(path: Path) -> FitHeader:
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         stored = json.loads(json.loads(file.read(length))["__metadata__"]["fit"])
-    settings = FitSettings(**stored["settings"] | {"use": tuple(stored["settings"]["use"])})
+    settings = FitSettings.from_json(stored["settings"])
     return FitHeader(**stored | {"settings": settings})
 
 

@@ -35,6 +35,8 @@ _KINDS: dict[str, type[Change]] = {
     "import": log.Imported,
     "undo": log.Undone,
     "name": log.Named,
+    "parents": log.Placed,
+    "groups": log.Grouped,
     "rename": log.Renamed,
     "forget label": log.LabelForgotten,
     "forget file": log.FileForgotten,
