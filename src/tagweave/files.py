@@ -4,8 +4,9 @@ import errno
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tagweave.errors import TagweaveError
@@ -18,7 +19,19 @@ def cache_folder() -> Path:
     """Where converted encoders and shared vectors live. Anything in it can be made again."""
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("TAGWEAVE_CACHE") or user_cache_path("tagweave"))
+    return private_folder(Path(os.environ.get("TAGWEAVE_CACHE") or user_cache_path("tagweave")))
+
+
+def private_folder(folder: Path) -> Path:
+    """Make `folder` its owner's alone, as far as we may. In one that is everybody's, such as /tmp, make our own."""
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        mode = folder.stat().st_mode
+        if mode & stat.S_ISVTX and mode & stat.S_IWOTH:
+            return private_folder(folder / f"tagweave-{os.getuid()}")
+        if mode & 0o077:
+            folder.chmod(mode & 0o700)
+    return folder
 
 
 @contextmanager
@@ -56,6 +69,12 @@ def delete(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def discard(path: Path) -> None:
+    """Like `delete`, but renames first, so that a kill cannot leave half a folder under its real name."""
+    with suppress(FileNotFoundError):
+        delete(path.rename(path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}")))
 
 
 def _is_full(folder: Path) -> bool:
