@@ -16,6 +16,7 @@ from tagweave.sources.scanning import scan
 from tagweave.steps.updating import fit_and_store
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.manifest import Manifest
+from tagweave.workspace.seals import Seal, file_sizes
 from tagweave.workspace.store import Workspace
 
 DIMENSIONS = 768
@@ -61,6 +62,7 @@ def write_workspace(folder: Path, scale: float, labels: int) -> None:
         table.write_parquet(table_file(workspace.catalog.folder, name))
     lengths = np.sqrt(np.einsum("ij,ij->i", web.X, web.X))
     np.save(workspace.catalog.folder / "vectors.npy", np.divide(web.X, lengths[:, None], out=web.X).astype(np.float16))
+    Seal(file_sizes(workspace.catalog.folder)).write(workspace.catalog.folder)
 
     names = [f"class {label}" for label in range(labels)]
     known = zip(*np.nonzero(~np.isnan(web.y)), strict=True)

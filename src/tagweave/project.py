@@ -56,17 +56,15 @@ class Project:
     def __init__(self, workspace: PathLike = DEFAULT_WORKSPACE, *, verbose: bool = True) -> None:
         self.path = Path(workspace)
         self.verbose = verbose
-        self._vector_folder: Path | None = None
+        self._is_temporary = False
 
     @classmethod
     @contextmanager
     def temporary(cls, *, verbose: bool = True) -> Iterator["Project"]:
         """A project that is deleted afterwards. Only its vectors stay, in the cache, for later runs."""
-        from tagweave.steps.adding import shared_vector_folder
-
         with tempfile.TemporaryDirectory(prefix="tagweave-") as folder:
             project = cls(folder, verbose=verbose)
-            project._vector_folder = shared_vector_folder()
+            project._is_temporary = True
             yield project
 
     @_step
@@ -82,14 +80,14 @@ class Project:
         from tagweave.steps.adding import choose_encoder
 
         name = None if encoder is None else os.fspath(encoder)
-        return self._add(sources, min_size, lambda manifest: choose_encoder(manifest, name, full_precision), ray)
+        return self._add(sources, min_size, lambda kept: choose_encoder(kept, name, full_precision), ray)
 
     @_step
     def remove(self, *sources: Sources) -> None:
         """Take sources out of the workspace. Their files, vectors and verdicts stay."""
         from tagweave.steps.adding import remove_sources
 
-        remove_sources(workspace := self._open(), _flat(sources))
+        remove_sources(workspace := self._open(heal=False), _flat(sources))
         progress.say(describe_counts(workspace.manifest.summary))
 
     @_step
@@ -207,7 +205,7 @@ class Project:
             from tagweave.sources.labels import read_labels
 
             read_labels(Path(labels), partial)
-        elif not has_names and not (self._exists() and self._open().verdicts.history().labels):
+        elif not has_names and not (self._exists() and self._open(heal=False).verdicts.history().labels):
             raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
         self.add(*sources, ray=ray, **add_options)
         if labels is not None:
@@ -232,7 +230,9 @@ class Project:
 
         wanted, loaded = Export.checked(_output(output), **export_options), load_model(Path(model))
         self._refuse_to_replace({"table": wanted.table}, sources, [model])
-        self._add(sources, min_size, lambda manifest: loaded.encoder, ray)
+        # The workspace knows where an encoder's folder is now, and the model only where it was.
+        needed = loaded.encoder
+        self._add(sources, min_size, lambda kept: kept if kept and kept.key == needed.key else needed, ray)
         workspace = self._open()
         export(workspace, predict(loaded, workspace), wanted, is_own=False)
 
@@ -247,7 +247,7 @@ class Project:
         return evaluate(self._open(), Path(truth) if truth else None, Path(report) if report else None, partial)
 
     def status(self) -> dict[str, Any]:
-        return read_status(self._open())
+        return read_status(self._open(heal=False))
 
     def skipped(self) -> Iterator[dict[str, str]]:
         """The address, reason and detail of each item that was left out."""
@@ -269,18 +269,20 @@ class Project:
         self,
         sources: Sequence[Sources],
         min_size: int | None,
-        encoder: Callable[[Manifest], "EncoderSpec"],
+        encoder: Callable[["EncoderSpec | None"], "EncoderSpec"],
         ray: str | None,
     ) -> dict[str, Any]:
-        from tagweave.steps.adding import add_sources, find_sources
+        from tagweave.steps.adding import add_sources, find_sources, kept_encoder
 
         # Whatever can be wrong with the input shows before the workspace is made or touched.
-        manifest = Manifest.read(self.path) if self._exists() else Manifest()
-        found, spec = find_sources(manifest, _flat(sources), min_size), encoder(manifest)
-        add_sources(workspace := self._open(create=True), found, spec, ray)
+        earlier = self._open(heal=False) if self._exists() else None
+        found = find_sources(earlier.manifest if earlier else Manifest(), _flat(sources), min_size)
+        spec = encoder(kept_encoder(earlier) if earlier else None)
+        workspace = earlier or self._open(create=True, heal=False)
+        add_sources(workspace, found, spec, ray, share=self._is_temporary)
         progress.say(describe_counts(workspace.manifest.summary))
         if skipped := workspace.manifest.summary["skipped"]:
-            progress.say(describe_skipped(skipped, self.skipped(), is_kept=self._vector_folder is None))
+            progress.say(describe_skipped(skipped, self.skipped(), is_kept=not self._is_temporary))
         return workspace.manifest.summary
 
     def _refuse_to_replace(
@@ -292,13 +294,14 @@ class Project:
         if any(outputs.values()):
             from tagweave.steps.overwrites import refuse_to_replace
 
-            refuse_to_replace(outputs, self.path, self._open() if self._exists() else None, _flat(sources), inputs)
+            workspace = self._open(heal=False) if self._exists() else None
+            refuse_to_replace(outputs, self.path, workspace, _flat(sources), inputs)
 
     def _exists(self) -> bool:
         return (self.path / MANIFEST_NAME).exists()
 
-    def _open(self, create: bool = False) -> Workspace:
-        return open_workspace(self.path, create=create, vector_folder=self._vector_folder)
+    def _open(self, create: bool = False, heal: bool = True) -> Workspace:
+        return open_workspace(self.path, create=create, heal=heal)
 
 
 def _flat(sources: Sequence[Sources]) -> list[str]:

@@ -22,6 +22,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, Self, TypeVar
 
+from tagweave import logins
 from tagweave.errors import ItemError, TagweaveError
 
 Item = TypeVar("Item")
@@ -135,10 +136,13 @@ class _Worker:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout
+        self._logins: tuple[str, ...] = ()
 
     def call(self, function: Callable[[Any], Any], items: list[Any], timeout: float | None) -> list[Any] | ItemError:
         """The results, or why the worker died."""
-        request = pickle.dumps((function, items, timeout), pickle.HIGHEST_PROTOCOL)
+        sent, self._logins = self._logins, logins.known()
+        news = () if sent == self._logins else self._logins
+        request = pickle.dumps((function, items, timeout, news), pickle.HIGHEST_PROTOCOL)
         started = time.monotonic()
         try:
             _send(self._requests, request)
@@ -189,7 +193,8 @@ def _listen(requests: SimpleQueue[bytes]) -> None:
 
 def _answer(request: bytes, nowhere: IO[str]) -> bytes:
     try:
-        function, items, timeout = pickle.loads(request)
+        function, items, timeout, new_logins = pickle.loads(request)
+        logins.remember_all(new_logins)
         if timeout:  # This watchdog is a C thread, so no hang can hold it up.
             faulthandler.dump_traceback_later(timeout, exit=True, file=nowhere)
         return pickle.dumps([_attempt(function, item) for item in items], pickle.HIGHEST_PROTOCOL)

@@ -10,7 +10,12 @@ from tagweave.steps.status import describe_counts
 _LABELS_SHOWN = 5
 _PAGES_SHOWN = 5
 _SOURCES_SHOWN = 10
-_SOURCE_STATES = {"current": "", "changed": " (changed: run `tagweave add`)", "missing": " (missing)"}
+_SOURCE_STATES = {
+    "current": "",
+    "changed": " (changed: run `tagweave add`)",
+    "missing": " (missing)",
+    "needs login": " (cannot be checked without its login)",
+}
 _FIT_STATES = {"none": "none yet", "stale": "stale: run `tagweave fit`", "current": "current"}
 
 

@@ -20,6 +20,7 @@ from tagweave.sources.pictures import content_id, decode
 from tagweave.workers import WorkerPool
 
 DECODE_SECONDS = 30.0
+NOT_FINITE = "no finite vector"
 
 # A decoder is sent this many bytes at once, counting both the files and the pixels that come back.
 _BYTES_A_MESSAGE = 1 << 19
@@ -109,7 +110,7 @@ class Embedder:
             packed = pack_windows(views[:, 1:], vectors)
             for picture, vector, windows, is_finite in zip(pictures, vectors, packed, are_finite, strict=True):
                 embedded = Embedded(vector, windows.tobytes(), picture.content_id, picture.signature)
-                results.append(embedded if is_finite else ItemError("no finite vector", "try full precision"))
+                results.append(embedded if is_finite else ItemError(NOT_FINITE, "try full precision"))
         return [item if isinstance(item, ItemError) else results.popleft() for item in batch]
 
 

@@ -5,15 +5,18 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
+from typing import Any
 
+from tagweave import logins
 from tagweave.errors import InputError
-from tagweave.sources import folders, storage
+from tagweave.sources import folders, remote, storage
+from tagweave.sources.moves import STILL, Move
 from tagweave.sources.pieces import Entry, Piece, cut
 from tagweave.sources.storage import Listed
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME
 from tagweave.sources.text import printable_name
 
-__all__ = ["Piece", "discover", "source_identity"]
+__all__ = ["Piece", "discover", "exists", "is_relative", "source_identity"]
 
 _NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _WILDCARD = re.compile(r"[*?[{]")
@@ -21,21 +24,40 @@ _KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, an imag
 
 
 def source_identity(source: str, base: str | Path | None = None) -> str:
-    """The absolute form of a SOURCE, the same however it was typed."""
+    """The absolute form of a SOURCE, the same however it was typed, and without a login."""
     source = _without_file_scheme(source)
     if storage.is_remote(source):
+        source = logins.stored(source)
         return source if source.endswith("://") else source.rstrip("/")
     return PurePath(os.path.normpath(Path(base or "", _with_home(source)).absolute())).as_posix()
 
 
-def discover(source: str, base: str | Path | None = None) -> list[Piece]:
-    """The pieces of a file, folder, glob or fsspec URL. A relative source starts from `base`, if that is given."""
+def is_relative(source: str) -> bool:
+    return not storage.is_remote(source := _without_file_scheme(source)) and not _with_home(source).is_absolute()
+
+
+def exists(identity: str) -> bool:
+    """Whether a local source is there, or its pattern matches anything. Far quicker than `discover`."""
+    path = Path(identity)
+    there = next((folder for folder in (path, *path.parents) if os.access(folder, os.F_OK)), None)
+    if there is None or there == path:
+        return there == path
+    pattern = _NUMBER_RANGE.sub("*", path.relative_to(there).as_posix())
+    return any(glob.iglob(pattern, root_dir=there, recursive=True))  # noqa: PTH207
+
+
+def discover(source: str, base: str | Path | None = None, move: Move = STILL) -> list[Piece]:
+    """The pieces of a file, folder, glob or fsspec URL. A relative source starts from `base`, if that is given.
+
+    The pieces of a source that has made `move` are those that it had before it.
+    """
     if not source:
         raise InputError("A source is empty. Name an archive, a folder or a glob.")
+    source = logins.remember(source)
     path, address = source_identity(source, base), _address(source)
     try:
         found = _describe(path)
-        if found is None and _WILDCARD.search(source):
+        if found is None and _WILDCARD.search(address):
             entries = list(_matches(source, path))
         elif found is None:
             raise InputError(f"{address}: no such file or folder.")
@@ -47,7 +69,7 @@ def discover(source: str, base: str | Path | None = None) -> list[Piece]:
         raise InputError(f"{address}: cannot be read: {error.strerror or error}") from error
     if all(entry.kind == "folder" for entry in entries):
         raise InputError(f"{address}: found no archive, image or page there.")
-    return list(cut(entries))
+    return list(cut(entries, move))
 
 
 def _without_file_scheme(source: str) -> str:
@@ -61,7 +83,7 @@ def _with_home(source: str) -> Path:
 def _address(source: str) -> str:
     source = _without_file_scheme(source)
     if storage.is_remote(source):
-        return storage.without_secrets(source_identity(source))
+        return logins.shown(source_identity(source))
     return printable_name(_with_home(source).as_posix())
 
 
@@ -144,7 +166,9 @@ def _glob(root: str, pattern: str) -> list[str]:
         # Before Python 3.13, Path.glob's `**` matches no files.
         matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
         return [PurePath(match).as_posix() for match in matches]
-    with storage.remote_errors():
-        system, inner = storage.remote_system(root)
+
+    def search(system: Any, inner: str) -> list[str]:
         inner = inner.rstrip("/") + "/" if inner else ""
         return [match.removeprefix(inner) for match in system.glob(inner + pattern) if match.startswith(inner)]
+
+    return remote.call(root, search)

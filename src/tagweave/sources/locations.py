@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from isal.isal_zlib import crc32
 
+from tagweave.sources.moves import Move
+
 
 class Container(NamedTuple):
     """A file, or with `member` a WARC inside a WACZ. For Parquet, `member` is the column."""
@@ -32,6 +34,11 @@ def write_location(container: Container, position: tuple[int, int], data: bytes,
 def read_location(text: str) -> Location:
     kind, path, member, first, second, length, checksum, is_inline = json.loads(text)
     return Location(Container(kind, path, member), (first, second), length, checksum, bool(is_inline))
+
+
+def moved_location(text: str, move: Move) -> str:
+    kind, path, *rest = json.loads(text)
+    return json.dumps([kind, move.path(path), *rest])
 
 
 def holds(location: Location, data: bytes) -> bool:

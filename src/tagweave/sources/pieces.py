@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from tagweave.sources.moves import STILL, Move
+
 # Raise this when a scan of the same bytes would give other tables: every source is then scanned again.
 SCAN_VERSION = 1
 
@@ -41,22 +43,28 @@ class Piece:
     entries: tuple[Entry, ...]
 
 
-def cut(entries: Iterable[Entry]) -> Iterator[Piece]:
+def cut(entries: Iterable[Entry], move: Move = STILL) -> Iterator[Piece]:
     """Cuts fall after entries chosen by their address alone, so a new file changes only the piece that it falls in."""
+    back = move.back()
     loose: list[Entry] = []
     for entry in entries:
         if entry.kind == "archive":
-            yield _piece([entry])
+            yield _piece([entry], back)
             continue
         loose.append(entry)
-        if len(loose) == _MOST_FILES or zlib.crc32(entry.address.encode()) % _MEAN_FILES == 0:
-            yield _piece(loose)
+        if len(loose) == _MOST_FILES or zlib.crc32(back.address(entry.address).encode()) % _MEAN_FILES == 0:
+            yield _piece(loose, back)
             loose = []
     if loose:
-        yield _piece(loose)
+        yield _piece(loose, back)
 
 
-def _piece(entries: list[Entry]) -> Piece:
-    key = hashlib.sha256(ascii((SCAN_VERSION, [tuple(entry) for entry in entries])).encode()).hexdigest()[:32]
+def _piece(entries: list[Entry], back: Move) -> Piece:
+    rows = [tuple(entry if back == STILL else _moved(entry, back)) for entry in entries]
+    key = hashlib.sha256(ascii((SCAN_VERSION, rows)).encode()).hexdigest()[:32]
     name = entries[0].address if len(entries) == 1 else f"{entries[0].address} and {len(entries) - 1} more"
     return Piece(key, name, sum(entry.size for entry in entries), tuple(entries))
+
+
+def _moved(entry: Entry, move: Move) -> Entry:
+    return entry._replace(path=move.path(entry.path), address=move.address(entry.address), root=move.path(entry.root))

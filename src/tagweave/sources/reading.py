@@ -1,10 +1,11 @@
 """Fetches image bytes from the places that a scan recorded."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, BinaryIO
 
+from tagweave import logins
 from tagweave.errors import ItemError
 from tagweave.sources import limits, storage
 from tagweave.sources.archives import wacz
@@ -12,6 +13,7 @@ from tagweave.sources.archives.http import decode_body, parse_response, unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_record
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.locations import Container, Location, holds, read_location
+from tagweave.sources.storage import UNREADABLE
 from tagweave.sources.text import printable_name
 
 if TYPE_CHECKING:
@@ -28,18 +30,21 @@ def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
                     reader = reader or _Reader(stack.enter_context(_open(container.path)), container)
                     yield reader.read(location)
                 except (OSError, ItemError) as error:
-                    reader = None
-                    stack.close()
-                    yield _explained(error, storage.without_secrets(printable_name(container.path)))
+                    reader, cause = None, error
+                    try:
+                        stack.close()
+                    except OSError as failed_read:
+                        cause = failed_read
+                    yield _explained(cause, logins.shown(printable_name(container.path)))
 
 
 def _explained(error: OSError | ItemError, name: str) -> ItemError:
     if isinstance(error, OSError):
-        return ItemError("unreadable file", f"{name}: {error.strerror or error}")
+        return ItemError(UNREADABLE, f"{name}: {error.strerror or error}")
     return ItemError("source changed", f"{name} differs from when it was added")
 
 
-def _open(path: str) -> BinaryIO:
+def _open(path: str) -> AbstractContextManager[BinaryIO]:
     """Opening a named pipe that took the file's place would never return."""
     if not storage.is_remote(path) and ((found := storage.describe(path)).problem or found.is_folder):
         raise ItemError("source changed")

@@ -61,8 +61,8 @@ def _scan_entry(collector: Collector, entry: Entry) -> Iterator[int]:
         yield entry.size
     except ItemError as error:
         collector.skip(entry.address, error)
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        collector.skip(entry.address, ItemError("unreadable file", error.strerror or str(error)))
+    except OSError as error:
+        collector.skip(entry.address, ItemError(storage.UNREADABLE, error.strerror or str(error)))
 
 
 def scan_file(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:

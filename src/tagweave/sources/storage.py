@@ -2,15 +2,18 @@
 
 import io
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+(://|::)")
-_SECRETS = re.compile(r"(?<=://)[^/:@]*:[^/]*@|\?[^/]*=.*")  # A login, or the query of a signed URL.
+from tagweave import logins
+from tagweave.errors import ItemError
+from tagweave.sources import remote
+
+UNREADABLE = "unreadable file"
+DENIED = " denied"  # Ends the stamp of a file that may not be read, so that it counts as changed once it may.
+
 _STAMP_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created", "CRC")
 
 
@@ -30,37 +33,27 @@ class Listed(NamedTuple):
 
 
 def is_remote(path: str) -> bool:
-    return _URL.match(path) is not None
-
-
-def without_secrets(path: str) -> str:
-    """The form of a path that may go into messages and exports."""
-    return _SECRETS.sub("", path) if is_remote(path) else path
+    return logins.is_url(path)
 
 
 def describe(path: str, is_link: bool = False) -> Listed:
     """Follows links. Raises OSError."""
     if is_remote(path):
-        with remote_errors():
-            system, inner = remote_system(path)
-            return _from_info(path, system.info(inner))
+        return _from_info(path, remote.call(path, lambda system, inner: system.info(inner)))
     status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call, and a mirror has many files)
     if stat.S_ISDIR(status.st_mode):
         return Listed(path, is_folder=True, is_link=is_link)
     if not stat.S_ISREG(status.st_mode):
         return Listed(path, problem="not a regular file")
-    return Listed(path, False, status.st_size, str(status.st_mtime_ns), is_link)
+    may_read = status.st_mode & 0o444 == 0o444 or os.access(path, os.R_OK)
+    return Listed(path, False, status.st_size, f"{status.st_mtime_ns}{'' if may_read else DENIED}", is_link)
 
 
 def list_folder(path: str) -> list[Listed]:
     """The folder's children, by name. Raises OSError."""
     prefix = path.rstrip("/") + "/"
     if is_remote(path):
-        with remote_errors():
-            system, inner = remote_system(path)
-            system.invalidate_cache(inner)
-            listing = system.ls(inner, detail=True)
-        infos = (info for info in listing if info["name"].rstrip("/") != inner.rstrip("/"))
+        infos = remote.call(path, _children)
         return sorted(_from_info(prefix + info["name"].rstrip("/").rpartition("/")[2], info) for info in infos)
     children = []
     with os.scandir(path) as entries:
@@ -72,28 +65,23 @@ def list_folder(path: str) -> list[Listed]:
     return sorted(children)
 
 
-def open_file(path: str) -> BinaryIO:
-    if is_remote(path):
-        return cast(BinaryIO, io.BufferedReader(_RemoteFile(path), 1 << 16))
-    return Path(path).open("rb")
-
-
 @contextmanager
-def remote_errors() -> Iterator[None]:
-    """Each fsspec backend has its own errors for a missing package, a refused login or a dropped connection."""
-    try:
-        yield
-    except OSError:
-        raise
-    except Exception as error:
-        raise OSError(str(error) or type(error).__name__) from error
+def open_file(path: str) -> Iterator[BinaryIO]:
+    """A failed read is raised as such, even if a parser in the block took it for damage in the file."""
+    raw = _RemoteFile(path) if is_remote(path) else _LocalFile(path)
+    with io.BufferedReader(raw, 1 << 16 if is_remote(path) else io.DEFAULT_BUFFER_SIZE) as file:
+        try:
+            yield cast(BinaryIO, file)
+        except ItemError:
+            if raw.failure is None:
+                raise
+    if raw.failure:
+        raise raw.failure
 
 
-def remote_system(url: str) -> tuple[Any, str]:
-    from fsspec import url_to_fs
-
-    system, inner = url_to_fs(url)
-    return system, inner
+def _children(system: Any, inner: str) -> list[dict[str, Any]]:
+    system.invalidate_cache(inner)
+    return [info for info in system.ls(inner, detail=True) if info["name"].rstrip("/") != inner.rstrip("/")]
 
 
 def _from_info(path: str, info: dict[str, Any]) -> Listed:
@@ -103,13 +91,24 @@ def _from_info(path: str, info: dict[str, Any]) -> Listed:
     return Listed(path, False, info.get("size") or 0, stamp)
 
 
+class _LocalFile(io.FileIO):
+    failure: OSError | None = None
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return super().readinto(buffer) or 0
+        except OSError as error:
+            self.failure = error
+            raise
+
+
 class _RemoteFile(io.RawIOBase):
+    failure: OSError | None = None
     _file: Any = None
 
     def __init__(self, url: str) -> None:
-        with remote_errors():
-            system, inner = remote_system(url)
-            self._file = system.open(inner, "rb")
+        self._url = url
+        self._file = remote.call(url, lambda system, inner: system.open(inner, "rb"))
 
     def readable(self) -> bool:
         return True
@@ -118,15 +117,36 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        with remote_errors():
+        try:
             self._file.seek(offset, whence)
-            return int(self._file.tell())
+        except ValueError as error:  # Before the start, or in a stream.
+            raise OSError(logins.scrubbed(str(error))) from None
+        return int(self._file.tell())
 
     def readinto(self, buffer: Any) -> int:
-        with remote_errors():
-            data = self._file.read(len(buffer))
+        start = self._file.tell()
+        try:
+            data = self._read(start, len(buffer))
+        except Exception:
+            data = self._read_again(start, len(buffer))
         buffer[: len(data)] = data
         return len(data)
+
+    def _read(self, start: int, size: int) -> bytes:
+        self._file.seek(start)
+        return bytes(self._file.read(size))
+
+    def _read_again(self, start: int, size: int) -> bytes:
+        def reopen_and_read(system: Any, inner: str) -> bytes:
+            # After a failed read, fsspec's cache may hold the bytes of another range.
+            self._file = system.open(inner, "rb")
+            return self._read(start, size)
+
+        try:
+            return remote.call(self._url, reopen_and_read)
+        except OSError as error:
+            self.failure = error
+            raise error from None
 
     def close(self) -> None:
         if self._file is not None:

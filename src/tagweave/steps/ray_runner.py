@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 import ray
 
+from tagweave import logins
 from tagweave.errors import InputError, ItemError
 from tagweave.features.embedding import Embedder
 from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
-from tagweave.steps.shards import Failure, ScanJob, embed_to_shards, scan_to_shard
-from tagweave.workspace.vectors import VectorShards
+from tagweave.steps.shards import Failure, ScanJob, Stores, embed_to_shards, scan_to_shard
 
 _MOST_IMAGES_A_TASK = 2048
 _TASKS_AN_ACTOR = 4  # At least, so that actors end together.
@@ -35,7 +35,7 @@ class RayRunner:
     def _map(self, function: Callable[..., Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
         """Yield (index, result) as tasks end. `function` may be a class, whose instances live in actors."""
         if not isinstance(function, type):
-            function, options = _indexed(function), {"max_retries": _RETRIES} | options
+            function, options = _indexed(function, logins.known()), {"max_retries": _RETRIES} | options
         tasks = [{"index": index, "item": ray.cloudpickle.dumps(item)} for index, item in enumerate(items)]
         results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(function, **options)
         for row in results.iter_rows():
@@ -47,13 +47,14 @@ class RayRunner:
             advance(jobs[index].piece.size)
         return errors
 
-    def embed(self, spec: EncoderSpec, images: pl.DataFrame, shards: VectorShards, advance: Advance) -> list[Failure]:
+    def embed(self, spec: EncoderSpec, images: pl.DataFrame, stores: Stores, advance: Advance) -> list[Failure]:
         actors, needs = plan_actors([node["Resources"] for node in self._nodes])
         size = min(_MOST_IMAGES_A_TASK, math.ceil(images.height / (_TASKS_AN_ACTOR * actors)))
         parts = list(images.iter_slices(size))
         # A pool that may shrink to one actor carries on when a node is lost for good.
         pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=actors, max_size=actors)
-        options = {"compute": pool, "fn_constructor_args": (spec, shards), "max_task_retries": _RETRIES, **needs}
+        arguments = spec, stores, logins.known()
+        options = {"compute": pool, "fn_constructor_args": arguments, "max_task_retries": _RETRIES, **needs}
         failures = []
         for index, failed in self._map(_EmbedActor, parts, **options):
             failures += failed
@@ -86,21 +87,23 @@ def plan_actors(nodes: Sequence[dict[str, float]]) -> tuple[int, dict[str, int]]
     return sum(int(node["CPU"] // cpus) for node in nodes), {"num_cpus": cpus}
 
 
-def _indexed(function: Callable[[Any], Any]) -> Callable[[dict[str, Any]], dict[str, Any]]:
+def _indexed(function: Callable[[Any], Any], urls: Sequence[str] = ()) -> Callable[[dict[str, Any]], dict[str, Any]]:
     # Pickled both ways, since Ray Data keeps rows as Arrow columns.
     def task(row: dict[str, Any]) -> dict[str, Any]:
+        logins.remember_all(urls)
         return {"index": row["index"], "result": ray.cloudpickle.dumps(function(ray.cloudpickle.loads(row["item"])))}
 
     return task
 
 
 class _EmbedActor:
-    def __init__(self, spec: EncoderSpec, shards: VectorShards) -> None:
-        self._embedder, self._shards = Embedder(spec), shards
+    def __init__(self, spec: EncoderSpec, stores: Stores, urls: Sequence[str]) -> None:
+        logins.remember_all(urls)
+        self._embedder, self._stores = Embedder(spec), stores
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         return _indexed(self._embed)(row)
 
     def _embed(self, images: pl.DataFrame) -> list[Failure]:
         # With no cuts by the clock a retry writes the same shards again, in place of a second copy.
-        return embed_to_shards(self._embedder, images, self._shards, seconds_a_shard=math.inf)
+        return embed_to_shards(self._embedder, images, self._stores, seconds_a_shard=math.inf)

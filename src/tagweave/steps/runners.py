@@ -11,9 +11,8 @@ from tagweave.errors import ItemError
 from tagweave.features.embedding import Embedder
 from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
-from tagweave.steps.shards import Failure, ScanJob, embed_to_shards, scan_to_shard
+from tagweave.steps.shards import Failure, ScanJob, Stores, embed_to_shards, scan_to_shard
 from tagweave.workers import WorkerPool
-from tagweave.workspace.vectors import VectorShards
 
 _BYTES_WORTH_STARTING_WORKERS = 32 << 20
 
@@ -22,7 +21,7 @@ class Runner(Protocol):
     def scan(self, jobs: Sequence[ScanJob], advance: Advance) -> list[ItemError | None]:
         """Write each job's shard, counting bytes. Returns, job by job, what prevented that."""
 
-    def embed(self, spec: EncoderSpec, images: pl.DataFrame, shards: VectorShards, advance: Advance) -> list[Failure]:
+    def embed(self, spec: EncoderSpec, images: pl.DataFrame, stores: Stores, advance: Advance) -> list[Failure]:
         """Write the vectors of `images` (sha256, location), counting images."""
 
     def map_large(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
@@ -40,9 +39,9 @@ class LocalRunner:
                 advance(job.piece.size)
         return errors
 
-    def embed(self, spec: EncoderSpec, images: pl.DataFrame, shards: VectorShards, advance: Advance) -> list[Failure]:
+    def embed(self, spec: EncoderSpec, images: pl.DataFrame, stores: Stores, advance: Advance) -> list[Failure]:
         with Embedder(spec) as embedder:
-            return embed_to_shards(embedder, images, shards, advance)
+            return embed_to_shards(embedder, images, stores, advance)
 
     def map_large(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         return enumerate(map(function, items))

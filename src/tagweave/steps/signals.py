@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from tagweave.features.encoder import EncoderSpec
@@ -17,7 +18,7 @@ from tagweave.features.topics import Topics, fit_topics, topic_vectors
 from tagweave.files import atomic
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.webgraph.arrays import Array
-from tagweave.progress import task
+from tagweave.progress import say, task
 from tagweave.workspace.store import Workspace
 
 _RECIPE = b"2"  # Part of every cached file's name. Raise it when a feature's definition changes.
@@ -30,13 +31,14 @@ class Signals:
         self.workspace, self.catalog, self.use, self._given_topics = workspace, workspace.catalog, use, topics
         self.encoder = EncoderSpec.from_json(workspace.encoder)
         self._cache, self._vectors = workspace.cache, workspace.vectors
+        self._has_met_damage = False
 
     @cached_property
     def topics(self) -> Topics:
         if self._given_topics is not None:
             return self._given_topics
         path = self._path("topics", b"").with_suffix(".safetensors")
-        if not path.exists():
+        if not self._has(path):
             with atomic(path) as partial:
                 save_file(fit_topics(self.catalog).to_arrays(), partial)
         return Topics.from_arrays(load_file(path))
@@ -45,7 +47,7 @@ class Signals:
     def text_vectors(self) -> Array:
         arrays = self.topics.to_arrays().values()
         path = self._path("text", b"".join(array.tobytes() for array in arrays))
-        if not path.exists():
+        if not self._has(path):
             _store(path, topic_vectors(self.catalog, self.topics))
         return np.asarray(np.load(path, mmap_mode="r"))
 
@@ -94,7 +96,7 @@ class Signals:
     ) -> Array:
         """(images, labels), with zeros for a label that has no key. Only the columns not yet cached are computed."""
         paths = {label: self._path(kind, key) for label, key in keys.items()}
-        if new := [label for label, path in paths.items() if not path.exists()]:
+        if new := [label for label, path in paths.items() if not self._has(path)]:
             compute(new, fresh := np.empty((self.catalog.image_count, len(new)), np.float32))
             for label, column in zip(new, fresh.T, strict=True):
                 _store(paths[label], column)
@@ -103,6 +105,19 @@ class Signals:
         for label, path in paths.items():
             table[:, label] = np.load(path)
         return table
+
+    def _has(self, path: Path) -> bool:
+        """Whether the cached file is there and whole."""
+        try:
+            np.load(path, mmap_mode="r") if path.suffix == ".npy" else load_file(path)
+        except FileNotFoundError:
+            return False
+        except (ValueError, EOFError, SafetensorError):
+            if not self._has_met_damage:
+                say("Cached features of the workspace are cut. Making them again.")
+            self._has_met_damage = True
+            return False
+        return True
 
     def _path(self, kind: str, key: bytes) -> Path:
         return self._cache / f"{kind}-{hashlib.sha256(_RECIPE + key).hexdigest()[:24]}.npy"

@@ -16,7 +16,7 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
     manifest, history, header = workspace.manifest, workspace.verdicts.history(), workspace.fit_header()
     counts = {name: manifest.summary.get(name, 0) for name in _COUNTS}
     sources = [{"source": source.name, "state": source_state(source)} for source in manifest.sources.values()]
-    is_stale = workspace.stale_reason() or any(source["state"] != "current" for source in sources)
+    is_stale = workspace.stale_reason() or any(source["state"] in ("changed", "missing") for source in sources)
     return counts | {
         "embedded": counts["images"],  # An image enters the catalog together with its vector.
         "skipped": manifest.summary.get("skipped", {}),

@@ -1,15 +1,19 @@
 """Keeping the stored fit in step with the sources and the verdicts."""
 
 import numpy as np
+import polars as pl
 
+from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.labels.entries import Change
 from tagweave.progress import say
+from tagweave.sources.storage import UNREADABLE
 from tagweave.steps.capacity import part_size
 from tagweave.steps.freshness import source_state
 from tagweave.steps.settings import FitRequest, settings_of
 from tagweave.steps.truth import Standing
 from tagweave.workspace.fits import Fit
+from tagweave.workspace.manifest import Source
 from tagweave.workspace.store import Workspace
 
 
@@ -68,8 +72,14 @@ def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> F
 def warn_of_changed_sources(workspace: Workspace) -> None:
     for source in workspace.manifest.sources.values():
         if (state := source_state(source)) != "current":
-            say(f"The source {source.name} is {state}. The results describe it as it was when last added.")
+            _warn(source, state)
     _warn_of_unfinished_add(workspace)
+
+
+def _warn(source: Source, state: str) -> None:
+    cause = "cannot be checked without its login" if state == "needs login" else f"is {state}"
+    advice = f" {logins.ADVICE}" if state == "needs login" else ""
+    say(f"The source {source.name} {cause}. The results describe it as it was when last added.{advice}")
 
 
 def _warn_of_unfinished_add(workspace: Workspace) -> None:
@@ -86,9 +96,19 @@ def _rescan_changed_sources(workspace: Workspace) -> None:
             "`tagweave remove`, or give --no-rescan to export it as it was."
         )
     _warn_of_unfinished_add(workspace)
-    if changed := [sources[identity].name for identity, state in states.items() if state == "changed"]:
-        from tagweave.steps.adding import add_sources, choose_encoder, find_sources
+    for source in (locked := [sources[identity] for identity, state in states.items() if state == "needs login"]):
+        _warn(source, "needs login")
+    if changed := [sources[identity] for identity, state in states.items() if state == "changed"]:
+        cause = "a part could not be read" if all(source.retry for source in changed) else "it has changed"
+        say(f"Reading {', '.join(source.name for source in changed)} again, because {cause}.")
+    if changed or (not locked and _has_unread_images(workspace)):
+        from tagweave.steps.adding import add_sources, choose_encoder, find_pieces, kept_encoder
 
-        say(f"Reading {', '.join(changed)} again, because it has changed.")
-        manifest = workspace.manifest
-        add_sources(workspace, find_sources(manifest, [], None), choose_encoder(manifest, None, False))
+        add_sources(workspace, find_pieces(changed), choose_encoder(kept_encoder(workspace), None, False))
+
+
+def _has_unread_images(workspace: Workspace) -> bool:
+    """Whether a source stopped answering between its scan and its embedding."""
+    if UNREADABLE not in workspace.manifest.summary.get("skipped", {}):
+        return False
+    return not workspace.catalog.failures.filter(pl.col("reason") == UNREADABLE).collect().is_empty()

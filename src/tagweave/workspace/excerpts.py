@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.workspace.catalog import table_file
+from tagweave.workspace.manifest import FORMAT
 from tagweave.workspace.store import Workspace
 
 
@@ -41,7 +42,7 @@ def excerpt(workspace: Workspace, part: Part) -> Iterator[Workspace]:
     with TemporaryDirectory(prefix="excerpt-", dir=workspace.cache) as folder:
         small = Workspace(Path(folder), create=True, vector_folder=workspace.vector_folder)
         counts = {"images": len(part.images), "pages": len(part.pages)}
-        small.commit(replace(workspace.manifest, summary=workspace.manifest.summary | counts))
+        small.commit(replace(workspace.manifest, summary=workspace.manifest.summary | counts, home="", format=FORMAT))
         small.catalog.folder.mkdir(parents=True)
         for name, table in tables.items():
             table.sink_parquet(table_file(small.catalog.folder, name), compression_level=1)

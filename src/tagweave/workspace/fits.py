@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,6 +66,20 @@ def write_fit(path: Path, fit: Fit, catalog: str, verdict_revision: int) -> None
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items() if array is not None}
     with atomic(path) as partial:
         save_file(tensors, partial, metadata={"fit": json.dumps(asdict(header))})
+
+
+def is_cut(path: Path) -> bool:
+    """Whether there is a fit's file that ends before its last array does."""
+    try:
+        with path.open("rb") as file:
+            size, length = os.fstat(file.fileno()).st_size, int.from_bytes(file.read(8), "little")
+            tensors = json.loads(file.read(min(length, size)))
+        ends = [tensor["data_offsets"][1] for name, tensor in tensors.items() if name != "__metadata__"]
+    except FileNotFoundError:
+        return False
+    except ValueError:
+        return True
+    return bool(size < 8 + length + max(ends))
 
 
 def read_fit_header(path: Path) -> FitHeader:

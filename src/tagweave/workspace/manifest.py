@@ -5,27 +5,44 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.files import atomic
-from tagweave.sources.storage import without_secrets
+from tagweave.sources.discovery import is_relative, source_identity
+from tagweave.sources.moves import STILL, Move
 
 MANIFEST_NAME = "tagweave-workspace.json"
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Source:
-    """A SOURCE argument as it was added."""
+    """A SOURCE argument as it was added, without any login."""
 
     argument: str
     base: str  # The folder that a relative argument starts from.
     min_size: int
     pieces: list[str] = field(default_factory=list)
+    origin: str = ""  # Its identity when it was first added. Its scans and its sample hold the paths of that place.
+    route: str = ""  # The way to it from the workspace.
+    sample: list[str] = field(default_factory=list)  # The locations of a few images, to recognise it by.
+    has_login: bool = False
+    retry: bool = False  # A part could not be read, for a cause that may pass.
+
+    @property
+    def identity(self) -> str:
+        return source_identity(self.argument, self.base)
+
+    @property
+    def move(self) -> Move:
+        if logins.is_url(self.origin):
+            return STILL
+        return Move.between(self.origin, self.identity, changes_addresses=not is_relative(self.argument))
 
     @property
     def name(self) -> str:
         """For messages."""
-        return without_secrets(self.argument)
+        return logins.shown(self.argument)
 
     @property
     def scans(self) -> list[str]:
@@ -43,14 +60,17 @@ class Manifest:
     catalog: str | None = None
     summary: dict[str, Any] = field(default_factory=dict)  # The catalog's counts, so that `status` reads no table.
     unfinished: list[str] = field(default_factory=list)  # The arguments of an `add` that is running or was stopped.
+    home: str = ""  # The workspace's real path when its sources were last found.
+    format: int = FORMAT
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         path = folder / MANIFEST_NAME
         try:
             stored = json.loads(path.read_bytes())
-            if (found := stored.pop("format")) <= FORMAT:
-                return cls(**stored | {"sources": {key: Source(**value) for key, value in stored["sources"].items()}})
+            if (found := stored["format"]) <= FORMAT:
+                sources = {key: Source(**{"origin": key} | value) for key, value in stored["sources"].items()}
+                return cls(**stored | {"sources": sources, "unfinished": [*map(logins.shown, stored["unfinished"])]})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is damaged: {error}") from error
         raise InputError(
@@ -60,4 +80,4 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         with atomic(folder / MANIFEST_NAME) as partial:
-            partial.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=1), encoding="utf-8")
+            partial.write_text(json.dumps({"format": self.format} | asdict(self), indent=1), encoding="utf-8")

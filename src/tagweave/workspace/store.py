@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tagweave.errors import InputError, TagweaveError
-from tagweave.files import PARTIAL_PREFIX, delete
-from tagweave.workspace.fits import Fit, FitHeader, read_fit, read_fit_header, write_fit
-from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
+from tagweave.files import PARTIAL_PREFIX, delete, discard
+from tagweave.workspace.fits import Fit, FitHeader, is_cut, read_fit, read_fit_header, write_fit
+from tagweave.workspace.manifest import FORMAT, MANIFEST_NAME, Manifest
+from tagweave.workspace.relocation import followed, settled
 from tagweave.workspace.verdicts import VerdictStore
 
 if TYPE_CHECKING:
@@ -17,11 +18,20 @@ if TYPE_CHECKING:
     from tagweave.workspace.vectors import Vectors, VectorShards
 
 
+class BusyError(TagweaveError):
+    """Another process is the workspace's writer."""
+
+
 class Workspace:
-    """The state of a workspace as of opening it, or of the latest `reload`, `writing` or `commit`."""
+    """The state of a workspace as of opening it, or of the latest `reload`, `writing` or `commit`.
+
+    `stored` is the manifest on disk. `manifest` differs from it if sources have moved along with the workspace.
+    """
 
     def __init__(self, path: Path | str, *, create: bool = False, vector_folder: Path | None = None) -> None:
         self.path = Path(path).absolute()
+        self.home = self.path.resolve()
+        self.catalog_problem: Exception | None = None  # Why the catalog, which must be made again, could not be.
         self.scan_folder = self.path / "scans"
         self.catalog_folder = self.path / "catalogs"
         self.vector_folder = vector_folder or self.path / "vectors"
@@ -39,11 +49,24 @@ class Workspace:
         Manifest().write(self.path)
 
     def reload(self) -> None:
-        self.manifest = Manifest.read(self.path)
+        stored = Manifest.read(self.path)
+        if stored.format == 1:
+            from tagweave.workspace.format_1 import located
+
+            stored = located(stored, self.home)
+        self.stored, self.manifest = stored, followed(stored, self.home)
+
+    @property
+    def is_old(self) -> bool:
+        return self.stored.format < FORMAT
+
+    @property
+    def has_moved(self) -> bool:
+        return self.stored.home not in ("", str(self.home))
 
     @cached_property
     def verdicts(self) -> VerdictStore:
-        return VerdictStore(self.path / "verdicts.sqlite")
+        return VerdictStore(self.path / "verdicts.sqlite", Path(self.stored.home) if self.is_old else None)
 
     @property
     def encoder(self) -> dict[str, Any]:
@@ -58,6 +81,8 @@ class Workspace:
 
         if self.manifest.catalog is None:
             raise self._empty()
+        if self.catalog_problem:
+            raise self.catalog_problem
         return Catalog(self.catalog_folder / self.manifest.catalog, self.manifest.summary)
 
     @property
@@ -79,7 +104,7 @@ class Workspace:
         return VectorShards(self.vector_folder / encoder_key)
 
     def fit_header(self) -> FitHeader | None:
-        return read_fit_header(self.fit_file) if self.fit_file.exists() else None
+        return read_fit_header(self.fit_file) if self.fit_file.exists() and not is_cut(self.fit_file) else None
 
     def load_fit(self) -> Fit | None:
         """The latest fit, if its rows are those of the present catalog. Verdicts may have come since."""
@@ -110,7 +135,7 @@ class Workspace:
         try:
             lock.acquire()
         except Timeout:
-            raise TagweaveError(f"Another tagweave is writing to {self.path}. Try again when it has ended.") from None
+            raise BusyError(f"Another tagweave is writing to {self.path}. Try again when it has ended.") from None
         try:
             self.reload()
             for pattern in ("", "scans/", "catalogs/", "vectors/*/"):
@@ -122,15 +147,18 @@ class Workspace:
 
     def commit(self, manifest: Manifest) -> None:
         manifest.write(self.path)
-        self.manifest = manifest
+        self.stored, self.manifest = manifest, followed(manifest, self.home)
+
+    def settle(self, manifest: Manifest) -> None:
+        """Commit a manifest whose sources are where it says, as seen from the workspace's present place."""
+        self.commit(settled(manifest, self.home))
 
     def discard_unused(self, spare_catalog: str | None) -> None:
         """Delete the scans and catalogs that the manifest does not name. A reader may still use `spare_catalog`."""
         scans = {name for source in self.manifest.sources.values() for name in source.scans}
         for folder, used in (self.scan_folder, scans), (self.catalog_folder, {self.manifest.catalog, spare_catalog}):
             for path in [path for path in folder.glob("*") if path.name not in used]:
-                # Renamed first, so that a kill cannot leave half a shard under its real name.
-                delete(path.rename(path.with_name(PARTIAL_PREFIX + path.name)))
+                discard(path)
 
     def _empty(self) -> InputError:
         return InputError(f"The workspace {self.path} has no images yet. Run `tagweave add SOURCE`.")

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagweave.errors import TagweaveError
 from tagweave.files import atomic
 from tagweave.workspace.catalog import table_file
+from tagweave.workspace.seals import is_whole_parquet
 
 _SCHEMA = pl.Schema(
     {"sha256": pl.String, "content_id": pl.String, "signature": pl.Binary, "vector": pl.Binary, "windows": pl.Binary}
@@ -36,7 +38,19 @@ class VectorShards:
 
     def write(self, rows: Sequence[VectorRow]) -> None:
         if rows:
-            self._write(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
+            # Named after its rows, so that work done twice leaves one shard.
+            name = hashlib.sha256("".join(row.sha256 for row in rows).encode()).hexdigest()[:24]
+            table = pl.DataFrame(dict(zip(_SCHEMA, zip(*rows, strict=True), strict=True)), _SCHEMA)
+            with atomic(self.folder / f"{name}.parquet") as partial:
+                table.write_parquet(partial, compression="lz4", statistics=False)
+
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob("[!.]*.parquet"))
+
+    def delete_cut(self) -> None:
+        for file in self.files():
+            if not is_whole_parquet(file):
+                file.unlink(missing_ok=True)
 
     def places(self) -> pl.LazyFrame:
         """sha256, content_id, shard and row of each stored image."""
@@ -44,7 +58,7 @@ class VectorShards:
             pl.scan_parquet(file, glob=False, row_index_name="row").select(
                 "sha256", "content_id", "row", shard=pl.lit(file.name)
             )
-            for file in sorted(self.folder.glob("[!.]*.parquet"))
+            for file in self.files()
         ]
         empty = pl.LazyFrame(
             schema={"sha256": pl.String, "content_id": pl.String, "row": pl.UInt32, "shard": pl.String}
@@ -54,20 +68,11 @@ class VectorShards:
     def read(self, places: pl.DataFrame, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """One shard at a time: its share of `places`, and the matching rows."""
         for (shard,), part in places.sort("shard", "row").group_by("shard", maintain_order=True):
-            yield part, pl.read_parquet(self.folder / str(shard), columns=list(columns), glob=False)[part["row"]]
-
-    def borrow(self, other: "VectorShards", wanted: pl.LazyFrame) -> int:
-        """Copy the vectors that `other` has of the images in `wanted`, and count them."""
-        places = other.places().join(wanted, on="sha256", how="semi").collect()
-        for _, rows in other.read(places, _SCHEMA.names()):
-            self._write(rows)
-        return places.height
-
-    def _write(self, table: pl.DataFrame) -> None:
-        # Named after its rows, so that work done twice leaves one shard.
-        name = hashlib.sha256(table["sha256"].str.join().item().encode()).hexdigest()[:24]
-        with atomic(self.folder / f"{name}.parquet") as partial:
-            table.write_parquet(partial, compression="lz4", statistics=False)
+            if not is_whole_parquet(file := self.folder / str(shard)):
+                raise TagweaveError(
+                    f"The vectors in {file} are lost. `tagweave add` makes them again from the sources."
+                )
+            yield part, pl.read_parquet(file, columns=list(columns), glob=False)[part["row"]]
 
 
 @dataclass(frozen=True)

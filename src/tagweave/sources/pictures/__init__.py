@@ -11,7 +11,9 @@ from tagweave.sources.pictures.formats import HEAD_BYTES, check_size, format_of,
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-__all__ = ["HEAD_BYTES", "content_id", "decode", "is_picture", "probe"]
+__all__ = ["HEAD_BYTES", "OUT_OF_MEMORY", "content_id", "decode", "is_picture", "probe"]
+
+OUT_OF_MEMORY = "out of memory"
 
 
 def is_picture(head: bytes) -> bool:
@@ -63,7 +65,7 @@ def _as_item_error() -> Iterator[None]:
     except ItemError:
         raise
     except MemoryError:
-        raise ItemError("image too large", "out of memory") from None
+        raise ItemError("image too large", OUT_OF_MEMORY) from None
     except Exception as error:  # Decoders raise every kind of error on damaged input.
         reason = "image too large" if type(error).__name__ == "DecompressionBombError" else "damaged image"
         raise ItemError(reason, str(error).strip()[:200] or type(error).__name__) from error
