@@ -44,3 +44,13 @@ def test_copies_in_one_group_do_not_narrow_the_interval():
 
     assert width(estimate(*copies, groups=np.arange(900) // 9)) == pytest.approx(width(estimate(*once)), rel=0.25)
     assert width(estimate(*copies)) < width(estimate(*once)) / 2
+
+
+@pytest.mark.parametrize("truth", [[1, 1, 1, 1, 0], [1, 1, 1, 1, 1], [0, 0, 0, 0, 0]])
+@pytest.mark.parametrize("groups", [[0, 0, 0, 0, 0], [0, 0, 0, 1, 1], None])
+@pytest.mark.parametrize("labels", [1, 40])
+def test_five_images_never_give_a_narrow_interval(truth, groups, labels):
+    y, chance = (np.tile(np.c_[column], labels) for column in (np.array(truth, float), [0.9, 0.9, 0.9, 0.9, 0.1]))
+    found = estimate(y, chance, chance > 0.5, groups)
+    for low, high in (found.low.overall, found.high.overall), (found.low.per_label, found.high.per_label):
+        assert np.nanmin([high[name] - low[name] for name in low]) > 0.3

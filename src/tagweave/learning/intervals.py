@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from scipy.special import betaincinv
 
 from tagweave.learning.logistic import Floats
 from tagweave.learning.metrics import Figures, Tally, calibration_sums, measure
@@ -32,6 +33,8 @@ class _Resampled(Tally):
     def __init__(self, groups: ArrayLike, doubt: float) -> None:
         self.random, self.doubt_weight = np.random.default_rng(0), doubt
         names, index = np.unique(groups, return_inverse=True)
+        if len(names) == 1:  # Weighing the only group changes no ratio. Its rows are all that can vary.
+            names = index = np.arange(len(index))
         self.groups = (self.random.permutation(len(names)) % _MOST_GROUPS)[index]
         self.weights = self.random.exponential(size=(min(len(names), _MOST_GROUPS), _DRAWS))
 
@@ -48,6 +51,7 @@ def estimate(y: ArrayLike, probabilities: ArrayLike, tagged: ArrayLike, groups: 
 
     A plain bootstrap takes five hits out of five for certainty. So each label also gets half an imagined example of
     each outcome, which for a proportion gives Jeffreys's interval. Overall figures share that half among the labels.
+    No figure is surer than its rows allow: however alike they are, they may have missed a share of other images.
     """
     value = measure(y, probabilities, tagged)
     groups = np.arange(np.shape(y)[0]) if groups is None else groups
@@ -70,6 +74,15 @@ def estimate(y: ArrayLike, probabilities: ArrayLike, tagged: ArrayLike, groups: 
             (figures.overall, value.overall, reaches[-1]),
         ):
             part["calibration_error"] = np.clip(centre["calibration_error"] + sign * reach, 0, 1)
+    known = ~np.isnan(np.asarray(y, float))
+    for centre, lows, highs, rows in (
+        (value.per_label, low.per_label, high.per_label, known.sum(axis=0)),
+        (value.overall, low.overall, high.overall, known.any(axis=1).sum()),
+    ):
+        missed = betaincinv(_JEFFREYS, rows + _JEFFREYS, _TAILS[1])
+        for name, figure in centre.items():
+            lows[name] = np.minimum(lows[name], figure - missed * figure)
+            highs[name] = np.maximum(highs[name], figure + missed * (1 - figure))
     return Estimates(value, low, high)
 
 
