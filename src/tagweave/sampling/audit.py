@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+STRATA = 3  # They are asked in turn, and the first holds the tagged images.
 _GRID = 2048
 _DRAWS = 4000
-_CONFIDENCE = 0.95
+_TAIL = 0.025  # Of a 95% interval.
 _PLAUSIBLE = 0.147  # The likelihood ratio at the edge of a 95% interval.
 _SMALLEST_STRATUM = 10
 _MIDDLE_TO_TOP = 3
@@ -47,6 +48,12 @@ class Training(NamedTuple):
     time: NDArray[Any]  # When the image got its first verdict, for training or in the audit. Only the order matters.
 
 
+class _Stratum(NamedTuple):
+    members: NDArray[np.intp]  # Less the training examples.
+    asked: NDArray[np.intp]  # The first of them, up to a gap in the answers.
+    taught: NDArray[np.intp]
+
+
 class _Cell(NamedTuple):
     """The images of a stratum that are tagged, or those that are not, less the training examples."""
 
@@ -72,6 +79,11 @@ class AuditPlan:
     def without(self, excluded: NDArray[np.bool_]) -> "AuditPlan":
         return AuditPlan([kept for members in self.strata if len(kept := members[~excluded[members]])])
 
+    def estimate(
+        self, answers: NDArray[Any], tagged: NDArray[np.bool_], training: Training | None = None
+    ) -> AuditResult:
+        return self.sample(answers, training).estimate(tagged)
+
     def upcoming(self, answers: NDArray[Any], count: int) -> NDArray[np.intp]:
         """The next images to ask about, taking the strata in turn."""
         images, turns = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
@@ -80,30 +92,44 @@ class AuditPlan:
             images.append(members[turns[-1]])
         return np.concatenate(images)[np.argsort(np.concatenate(turns), kind="stable")][:count]
 
-    def estimate(
-        self, answers: NDArray[Any], tagged: NDArray[np.bool_], training: Training | None = None
-    ) -> AuditResult:
-        """How good `tagged` is on the images that did not train the model, given `answers` of 1, 0 or NaN.
-
-        For a training example, `tagged` is what the model says without it, as it would if the audit had drawn it.
-        """
+    def sample(self, answers: NDArray[Any], training: Training | None = None) -> "Sample":
+        """What can be used of `answers`, which are 1, 0 or NaN for each image."""
         y, time = training or Training(np.full(len(answers), np.nan), np.zeros(len(answers)))
-        random, strata, given = np.random.default_rng(0), [], 0
+        strata = []
         for members in self.strata:
             taught, members = members[~np.isnan(y[members])], members[np.isnan(y[members])]
             unanswered = np.isnan(answers[members])
-            sample = members[: unanswered.argmax()] if unanswered.any() else members
-            given += int(np.count_nonzero(~unanswered))
-            cells = []
-            for side in True, False:
-                asked, later = (images[tagged[images] == side] for images in (sample, taught))
-                size = int(np.count_nonzero(tagged[members] == side))
+            asked = members[: unanswered.argmax()] if unanswered.any() else members
+            strata += [_Stratum(members, asked, taught)] if len(members) else []
+        return Sample(strata, answers, Training(y, time))
+
+
+@dataclass(frozen=True)
+class Sample:
+    strata: list[_Stratum]
+    answers: NDArray[Any]
+    training: Training
+
+    @property
+    def asked(self) -> NDArray[np.intp]:
+        return np.concatenate([np.empty(0, np.intp), *(stratum.asked for stratum in self.strata)])
+
+    def estimate(self, tagged: NDArray[np.bool_], tail: float = _TAIL) -> AuditResult:
+        """How good `tagged` is on the images that did not train the model. Each bound is wrong with the chance `tail`.
+
+        For a training example, `tagged` is what the model says without it, as it would if the audit had drawn it.
+        """
+        random, (y, time), strata = np.random.default_rng(0), self.training, []
+        for stratum in self.strata:
+            cells, size = [], int(np.count_nonzero(tagged[stratum.members]))
+            for side, count in (True, size), (False, len(stratum.members) - size):
+                asked, later = (images[tagged[images] == side] for images in (stratum.asked, stratum.taught))
                 cells.append(
-                    _cell(size, Training(answers[asked], time[asked]), Training(y[later], time[later]), random)
+                    _cell(count, Training(self.answers[asked], time[asked]), Training(y[later], time[later]), random)
                 )
-            strata += [cells] if len(members) else []
-        answered = sum(cell.asked for cells in strata for cell in cells)
-        return AuditResult(answered, given - answered, *_precision_and_recall(strata))
+            strata.append(cells)
+        answered, given = len(self.asked), int(np.count_nonzero(~np.isnan(self.answers) & np.isnan(y)))
+        return AuditResult(answered, given - answered, *_precision_and_recall(strata, tail))
 
 
 def stratify(probabilities: NDArray[Any], threshold: float) -> NDArray[np.uint8]:
@@ -148,7 +174,7 @@ def _log_products(counts: NDArray[Any], terms: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(by_run.sum(axis=1))
 
 
-def _precision_and_recall(strata: list[list[_Cell]]) -> tuple[Interval | None, Interval | None]:
+def _precision_and_recall(strata: list[list[_Cell]], tail: float) -> tuple[Interval | None, Interval | None]:
     totals, draws = np.zeros(2), np.zeros((2, 2, _DRAWS))
     for cells in strata:
         # A cell that the sample missed takes the rate of its stratum.
@@ -158,12 +184,12 @@ def _precision_and_recall(strata: list[list[_Cell]]) -> tuple[Interval | None, I
     precision = recall = None
     if any(cells[0].asked for cells in strata):
         size = sum(cells[0].size for cells in strata)
-        precision = _interval(totals[0] / size, draws[0] / size)
+        precision = _interval(totals[0] / size, draws[0] / size, tail)
     if any(cell.yes for cells in strata for cell in cells) and all(cells[0].asked + cells[1].asked for cells in strata):
-        recall = _interval(totals[0] / totals.sum(), draws[0] / np.maximum(draws[0] + draws[1, ::-1], 1))
+        recall = _interval(totals[0] / totals.sum(), draws[0] / np.maximum(draws[0] + draws[1, ::-1], 1), tail)
     return precision, recall
 
 
-def _interval(value: float, draws: NDArray[Any]) -> Interval:
-    low, high = np.quantile(draws[0], (1 - _CONFIDENCE) / 2), np.quantile(draws[1], (1 + _CONFIDENCE) / 2)
+def _interval(value: float, draws: NDArray[Any], tail: float) -> Interval:
+    low, high = np.quantile(draws[0], tail), np.quantile(draws[1], 1 - tail)
     return Interval(float(value), float(min(low, value)), float(max(high, value)))
