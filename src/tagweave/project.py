@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from tagweave import progress
 from tagweave.errors import InputError
+from tagweave.labels.history import History
 from tagweave.steps.opening import open_workspace
-from tagweave.steps.settings import FitRequest, Names
+from tagweave.steps.settings import FitRequest, Groups, Names
 from tagweave.steps.status import describe_counts, describe_skipped, read_status
 from tagweave.workspace.fits import SIGNALS, Fit
 from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
@@ -121,27 +122,23 @@ class Project:
         self,
         names: Names | None = None,
         *,
+        one_of: Groups | None = None,
         use: str | Sequence[str] = SIGNALS,
         precision: float | str | None = None,
         save: PathLike | None = None,
         max_nodes: int | None = None,
         ray: str | None = None,
     ) -> Fit:
-        """Score every image for each label that has verdicts or a name. `names` and `precision` stay for later fits."""
-        from tagweave.steps.updating import fit_and_store, warn_of_changed_sources
+        """Score every image for each label that has verdicts or a name.
 
-        request, workspace = FitRequest.checked(names, use, precision, max_nodes), self._open()
+        `names`, the `one_of` groups and `precision` stay for later fits.
+        """
+        from tagweave.steps.exporting import announce
+
+        request = FitRequest.checked(names, use, precision, max_nodes, one_of)
         self._refuse_to_replace({"model": save}, inputs=[_names_file(names)])
-        warn_of_changed_sources(workspace)
-        fit = fit_and_store(workspace, request, ray)
-        if save is not None:
-            from tagweave.steps.fitting import save_model
-            from tagweave.steps.partitioned import sample_of
-
-            with sample_of(workspace, fit) as learnt:
-                save_model(*learnt, Path(save))
-            progress.say(f"Saved the model to {save}.")
-        return fit
+        fit = self._fit(request, save, ray)
+        return announce(self._open(), fit)
 
     @_step
     def export(
@@ -182,6 +179,7 @@ class Project:
         labels: PathLike | None = None,
         partial: bool = False,
         names: Names | None = None,
+        one_of: Groups | None = None,
         use: str | Sequence[str] = SIGNALS,
         precision: float | str | None = None,
         save: PathLike | None = None,
@@ -200,17 +198,19 @@ class Project:
         wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
         inputs = [labels, _names_file(names), add_options.get("encoder")]
         self._refuse_to_replace({"table": wanted.table, "model": save}, sources, inputs)
-        has_names = bool(FitRequest.checked(names, use, precision, max_nodes).names)
+        request = FitRequest.checked(names, use, precision, max_nodes, one_of)
+        history = self._open(heal=False).verdicts.history() if self._exists() else History([])
+        request.changes(history)
         if labels is not None:
-            from tagweave.sources.labels import read_labels
+            from tagweave.steps.labelling import read_label_file
 
-            read_labels(Path(labels), partial)
-        elif not has_names and not (self._exists() and self._open(heal=False).verdicts.history().labels):
+            read_label_file(Path(labels), partial, history)
+        elif not (request.names or any(request.one_of) or history.labels):
             raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
         self.add(*sources, ray=ray, **add_options)
         if labels is not None:
             self.label(labels, partial=partial)
-        fit = self.fit(names, use=use, precision=precision, save=save, max_nodes=max_nodes, ray=ray)
+        fit = self._fit(request, save, ray)
         export(self._open(), fit, wanted)
 
     @_step
@@ -284,6 +284,21 @@ class Project:
         if skipped := workspace.manifest.summary["skipped"]:
             progress.say(describe_skipped(skipped, self.skipped(), is_kept=not self._is_temporary))
         return workspace.manifest.summary
+
+    def _fit(self, request: FitRequest, save: PathLike | None, ray: str | None) -> Fit:
+        from tagweave.steps.updating import fit_and_store, warn_of_changed_sources
+
+        workspace = self._open()
+        warn_of_changed_sources(workspace)
+        fit = fit_and_store(workspace, request, ray)
+        if save is not None:
+            from tagweave.steps.fitting import save_model
+            from tagweave.steps.partitioned import sample_of
+
+            with sample_of(workspace, fit) as learnt:
+                save_model(*learnt, Path(save))
+            progress.say(f"Saved the model to {save}.")
+        return fit
 
     def _refuse_to_replace(
         self,

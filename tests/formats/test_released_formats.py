@@ -21,6 +21,9 @@ def expected(request, tmp_path, monkeypatch):
         for member in archive:
             os.utime(tmp_path / member.name, ns=(int(member.pax_headers["TAGWEAVE.mtime_ns"]),) * 2)
     monkeypatch.chdir(tmp_path / "project")
+    # Format 1 took no threshold from an audit. This project's proves a lower one, which finds one more horse.
+    table, is_found = tmp_path / "expected" / "tags.csv", pl.col("image") == "https://zoo.example/horse-4.jpg"
+    pl.read_csv(table).with_columns(tags=pl.when(is_found).then(pl.lit("animal")).otherwise("tags")).write_csv(table)
     return tmp_path / "expected"
 
 

@@ -62,7 +62,7 @@ def test_our_tags_never_come_back_even_after_another_program_saves(photo):
 def test_a_new_sidecar_does_not_hide_the_keywords_inside_the_photo(photo):
     Image.new("RGB", (8, 8)).save(photo, xmp=EDITED.encode())
     export(photo.parent, ("a.jpg", photo, ["dog"]))
-    assert read_labels(photo.with_name("a.jpg.xmp")).labels == ["Paris", "Cat"]
+    assert read_labels(photo.with_name("a.jpg.xmp")).labels == ["Places", "Paris", "Cat"]
 
 
 @pytest.mark.parametrize("options", [[], ["-CodedCharacterSet=UTF8"]])
@@ -76,7 +76,7 @@ def test_a_slash_in_a_keyword_makes_no_new_keyword(photo):
     sidecar = photo.with_suffix(".xmp")
     sidecar.write_text(EDITED.replace("Paris", "Biel/Bienne"), encoding="utf-8")
     export(photo.parent, ("a.jpg", photo, ["dog"]))
-    assert read_labels(sidecar).labels == ["Biel/Bienne", "Cat"]
+    assert read_labels(sidecar).labels == ["Places", "Biel/Bienne", "Cat"]
 
 
 def test_another_folder_gets_a_merged_copy(photo, tmp_path):

@@ -74,7 +74,12 @@ def _partial(parser: Parser) -> None:
 
 
 def _fitting(parser: Parser) -> None:
-    parser.add_argument("--names", metavar="A,B", help="add labels by name or as label=description, or a file of them")
+    parser.add_argument(
+        "--names", metavar="A,B", help="add labels as name, parent>name or name=description, or a file of them"
+    )
+    parser.add_argument(
+        "--one-of", action="append", metavar="A,B", help="labels of which each image gets exactly one; may repeat"
+    )
     parser.add_argument("--use", metavar="SIGNALS", help="any of pixels,text,links (default: all)")
     parser.add_argument(
         "--precision", metavar="SHARE", help="set thresholds for this precision, such as 0.95, or for f1"

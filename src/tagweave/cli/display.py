@@ -4,6 +4,8 @@ import textwrap
 from itertools import islice
 from typing import Any
 
+from tagweave.labels.taxonomy import Taxonomy
+from tagweave.outputs.report.wording import audit_sentence
 from tagweave.progress import abridged
 from tagweave.steps.status import describe_counts
 
@@ -22,6 +24,8 @@ _FIT_STATES = {"none": "none yet", "stale": "stale: run `tagweave fit`", "curren
 def status(found: dict[str, Any]) -> str:
     sources = sorted(found["sources"], key=lambda source: source["state"] == "current")
     listed = [source["source"] + _SOURCE_STATES[source["state"]] for source in sources]
+    labels = sorted(map(Taxonomy(found["parents"]).path, found["labels"]))
+    audits = (f"{label}: {audit_sentence(audit)}" for label, audit in found["audits"].items())
     rows = {
         "Sources": _first(listed, _SOURCES_SHOWN) or "none",
         "Unfinished": found["unfinished"] and f"tagweave add {' '.join(found['unfinished'])}",
@@ -31,9 +35,11 @@ def status(found: dict[str, Any]) -> str:
         "Duplicates": found["near_duplicates"] and f"{found['near_duplicates']:,} images are near-copies of others",
         "Missing": found["missing"] and f"{found['missing']:,} image addresses are shown but were not captured",
         "Encoder": found["encoder"],
-        "Labels": found["labels"] and f"{', '.join(found['labels'])} ({found['labelled']:,} items have verdicts)",
+        "Labels": labels and f"{', '.join(map('>'.join, labels))} ({found['labelled']:,} items have verdicts)",
+        "One of": "\n".join(map(", ".join, found["one_of"])),
         "Imported": _first(found["label_files"], _SOURCES_SHOWN),
         "Fit": _FIT_STATES[found["fit"]],
+        "Audits": "\n".join(textwrap.fill(audit, 100, subsequent_indent="  ") for audit in audits),
     }
     return _fields(rows)
 

@@ -90,6 +90,12 @@ class History:
         return {name: label.threshold for name, label in self.labels.items() if label.threshold is not None}
 
     @cached_property
+    def audited(self) -> set[str]:
+        """The labels that were given audit answers."""
+        given = {id for id, *_, change in self.entries if isinstance(change, log.Given) and change.source == "audit"}
+        return {name for name, label in self.labels.items() if any(use.entry in given for use in label.uses)}
+
+    @cached_property
     def former(self) -> dict[str, str | None]:
         """Each name that is no longer in use, with the label's present name, or None if it was forgotten."""
         return {old: new for old, new in self._former.items() if old not in self.labels and (new or not self.find(old))}

@@ -28,6 +28,10 @@ class Taxonomy:
 
         return Rules(self, labels)
 
+    def for_pages(self) -> "Taxonomy":
+        """A page or host has the labels of any of its images, so it may have several of a group."""
+        return Taxonomy(self.parents)
+
     def path(self, label: str) -> list[str]:
         """From the topmost parent down to the label."""
         levels = [label]

@@ -1,11 +1,12 @@
 """Putting an image's tags into a packet. Only what tagweave wrote is replaced, and what was deleted stays deleted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tagweave.labels.identity import label_key
+from tagweave.labels.taxonomy import Taxonomy
 from tagweave.sources.xmp import keywords as xmp
-from tagweave.sources.xmp.keywords import Keywords, Names, keyed
+from tagweave.sources.xmp.keywords import Keywords, Levels, Names, keyed
 from tagweave.sources.xmp.packet import Packet, xml_text
 
 _FORMAT = "2"
@@ -15,8 +16,12 @@ _SECONDS_OF_ROUNDING = 1  # In the time of a verdict.
 class Labels:
     """Those that an export speaks for, and the names that they had."""
 
-    def __init__(self, labels: Iterable[str], former: Mapping[str, str | None] = {}) -> None:
+    def __init__(
+        self, labels: Sequence[str], former: Mapping[str, str | None] = {}, taxonomy: Taxonomy | None = None
+    ) -> None:
         self.names = keyed(map(xml_text, labels))
+        self.paths = {tag_key(label): tuple(map(xml_text, taxonomy.path(label))) for label in labels if taxonomy}
+        self.parents = {label_key(level) for path in self.paths.values() for level in path[:-1]}
         self.former = {
             key: new and xml_text(new) for old, new in former.items() if (key := tag_key(old)) not in self.names
         }
@@ -56,9 +61,13 @@ def set_tags(packet: Packet, tags: Tags, labels: Labels, saved: float | None = N
     of_other_labels = {key: name for key, name in labels.renamed(old.written).items() if key not in labels.names}
     # digiKam's field cannot tell the tag `a/b` from the user's `b` under `a`.
     taken = {*deleted, *old.users, *(label_key("/".join(item.path)) for item in old.items if len(item.path) > 1)}
-    ours = {key: name for key, name in (of_other_labels | tags.names).items() if key not in taken}
-    _remove(packet, old, {key for key, name in old.written.items() if ours.get(key) != name} - old.users.keys())
-    packet.set_list(xmp.WRITTEN, ours.values())
+    # The user's `Animals|dog` says Animals already.
+    taken |= labels.parents & xmp.levels([item for item in old.items if item.key in old.users])
+    ours = {key: (*old.paths.get(key, ())[:-1], name) for key, name in of_other_labels.items()}
+    ours |= {key: (*labels.paths.get(key, ())[:-1], name) for key, name in tags.names.items()}
+    ours = {key: path for key, path in ours.items() if key not in taken}
+    _remove(packet, old, {key for key, path in old.paths.items() if ours.get(key) != path} - old.users.keys())
+    packet.set_list(xmp.WRITTEN, ["|".join(path) for path in ours.values()])
     _add(packet, ours, deleted)
 
     yeses = old_yeses
@@ -80,14 +89,17 @@ def _deletions(old: Keywords, labels: Labels) -> Names:
 
 
 def _remove(packet: Packet, old: Keywords, keys: set[str]) -> None:
-    """The flat field keeps the levels of hierarchies."""
+    """The flat field keeps the levels of a hierarchy for as long as the hierarchy stays."""
+    stale = [item for item in old.all_items if item.key in keys and old.is_ours(item)]
+    needed = xmp.levels([item for item in old.all_items if item not in stale])
+    left_over = xmp.levels(stale) - old.users.keys() - old.written.keys()
+    stale += [item for item in old.all_items if item.field == xmp.FLAT and item.key in left_over]
     for field in xmp.KEYWORD_FIELDS:
-        stale = keys - xmp.levels(old.all_items) if field == xmp.FLAT else keys
-        items = (item for item in old.all_items if item.field == field and item.key in stale)
-        packet.remove(field, {item.text for item in items if old.is_ours(item)})
+        items = (item for item in stale if item.field == field and (field != xmp.FLAT or item.key not in needed))
+        packet.remove(field, {item.text for item in items})
 
 
-def _add(packet: Packet, ours: Names, deleted: Names) -> None:
+def _add(packet: Packet, ours: dict[str, Levels], deleted: Names) -> None:
     if not ours:
         return
     now = Keywords(packet)
@@ -97,10 +109,9 @@ def _add(packet: Packet, ours: Names, deleted: Names) -> None:
         # Programs read only their favourite field if it is there, so a new one must hold the old keywords too.
         if not packet.values(field):
             items = [item for item in _for_new_field(now, field) if item.key not in deleted]
-            paths = (item.path[-1:] if field == xmp.FLAT else item.path for item in items)
-            packet.add(field, keyed(map(("/" if field == xmp.DIGIKAM else "|").join, paths)).values())
+            packet.add(field, keyed(xmp.spelt(item.path, field) for item in items).values())
         present = {item.key for item in items}
-        packet.add(field, (name for key, name in ours.items() if key not in present))
+        packet.add(field, (xmp.spelt(path, field) for key, path in ours.items() if key not in present))
 
 
 def _for_new_field(keywords: Keywords, field: str) -> list[xmp.Item]:

@@ -12,6 +12,7 @@ import polars as pl
 
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.files import atomic
+from tagweave.labels.taxonomy import Taxonomy
 from tagweave.outputs.places import Placed, placed
 from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags, tag_key
 from tagweave.progress import abridged, task
@@ -46,6 +47,7 @@ def write_sidecars(
     folder: Path,
     short_names: bool = False,
     former: Mapping[str, str | None] = {},
+    taxonomy: Taxonomy | None = None,
 ) -> SidecarSummary:
     """Write `a.jpg.xmp` for each row (address, path, tags), or with `short_names` the `a.xmp` that Lightroom reads.
 
@@ -54,6 +56,7 @@ def write_sidecars(
 
     The optional column `confirmed` lists the tags that have a yes verdict, and `confirmed_at` the ISO 8601 time of
     each. `former` maps label names that are no longer in use to the new name, or to None for a forgotten label.
+    A tag that has a parent in the `taxonomy` is written as a hierarchy.
     """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: XMP sidecars need a folder, and this is a file")
@@ -67,7 +70,7 @@ def write_sidecars(
     for image in images:
         planned[image.place.parent].append(image.place.name)
     siblings = cache(lambda parent: Siblings(parent, planned[parent]))
-    writer = _Writer(folder, Labels(labels, former), short_names, siblings)
+    writer = _Writer(folder, Labels(labels, former, taxonomy), short_names, siblings)
     with task("Writing sidecars", len(images), "images") as advance:
         for image in images:
             writer.write(image, _tags(rows.row(image.row, named=True)))

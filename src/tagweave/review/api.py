@@ -102,7 +102,7 @@ def state(
 @router.post("/labels")
 def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schemas.Label:
     """Start a label from its name, or give an existing one a new description."""
-    [name] = edits.add_labels(session, {label.name: label.description})
+    [name] = edits.add_labels(session, {label.name: label.description}).values()
     service.verdicts_changed()
     return session.describe(name)
 
@@ -110,9 +110,17 @@ def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schem
 @router.post("/labels/several")
 def add_labels(service: Running, session: Open, labels: schemas.NewLabels) -> list[schemas.Label]:
     """Start labels from a list of names as people type it."""
-    names = edits.add_labels(session, typed_names(labels.names))
+    names = edits.add_labels(session, typed_names(labels.names), labels.one_of)
     service.verdicts_changed()
-    return [session.describe(name) for name in names]
+    return [session.describe(name) for name in dict.fromkeys(names.values())]
+
+
+@router.delete("/labels/group")
+def end_group(service: Running, session: Open, label: str) -> schemas.State:
+    """End the one-of group that a label is in. Its labels stay."""
+    edits.ungroup(session, label)
+    service.verdicts_changed()
+    return state(service)
 
 
 @router.post("/labels/rename")
@@ -288,12 +296,17 @@ def tag(
     text: Annotated[str, Form(max_length=100_000, description="Its caption, or the words around it.")] = "",
 ) -> schemas.Tags:
     """Tags for an image from outside the workspace. The image is not kept."""
-    history = service.session.ledger.history
+    labels, probabilities, own = zip(*service.ask_model(model_jobs.tag, (image, text)), strict=True)
+    (fit, in_force), history = service.session.require_fit(), service.session.ledger.history
+    # An audit saw no upload, and uploads have thresholds of their own. So it may raise those, but not lower them.
+    audited = {label: found.value for label, found in in_force.items() if found.basis in ("proven", "raised")}
+    thresholds = [
+        history.thresholds.get(label, max(at, audited.get(label, 0))) for label, at in zip(labels, own, strict=True)
+    ]
+    [tagged] = tags([probabilities], thresholds, rules=fit.settings.taxonomy.over(labels))
     scores = [
-        schemas.Score(
-            label=label, probability=score, tagged=bool(tags(score, history.thresholds.get(label, threshold)))
-        )
-        for label, score, threshold in service.ask_model(model_jobs.tag, (image, text))
+        schemas.Score(label=label, probability=probability, tagged=bool(is_tagged))
+        for label, probability, is_tagged in zip(labels, probabilities, tagged, strict=True)
         if label in history.labels
     ]
     return schemas.Tags(tags=[score.label for score in scores if score.tagged], scores=scores)

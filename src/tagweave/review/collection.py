@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tagweave.errors import InputError
 from tagweave.sampling.queues import Ids, Whereabouts
@@ -43,11 +41,6 @@ class Collection:
     @cached_property
     def _addresses(self) -> pl.DataFrame:
         return self.catalog.addresses.select("address", "image_id").collect().rechunk()
-
-    @cached_property
-    def lottery(self) -> NDArray[Any]:
-        """A random number for each image, which outlasts new sources and edits of its metadata."""
-        return self.images["content_id"].str.slice(-15).str.to_integer(base=16).to_numpy()
 
     def find(self, names: Sequence[str]) -> Ids:
         """The image that each SHA-256 or address names."""

@@ -26,20 +26,26 @@ def details(session: Session, image: int, label: LabelView | None) -> schemas.De
         **session.collection.images.select("sha256", "width", "height").row(image, named=True),
         addresses=addresses["address"].to_list(),
         text=text["text"].item(),
-        scores=[_score(session.label(name), image) for name in session.labels],
+        scores=_scores(session, image),
         page_count=crowds.height,
         pages=pages,
         hosts=[_host(session, host, label) for host in dict.fromkeys(page.host for page in pages) if host],
     )
 
 
-def _score(label: LabelView, image: int) -> schemas.Score:
-    return schemas.Score(
-        label=label.name,
-        probability=probability_at(label.probabilities, image),
-        tagged=bool(label.tagged(label.threshold, [image])[0]),
-        verdict=verdict_at(label.answers.merged, image),
-    )
+def _scores(session: Session, image: int) -> list[schemas.Score]:
+    names = session.labels
+    return [
+        schemas.Score(
+            label=label.name,
+            probability=probability_at(label.probabilities, image),
+            tagged=bool(tagged),
+            verdict=verdict_at(label.answers.merged, image),
+        )
+        for label, tagged in zip(
+            map(session.label, names), session.tagged(names, [image])[0] if names else [], strict=True
+        )
+    ]
 
 
 def _host(session: Session, host: str, label: LabelView | None) -> schemas.Host:

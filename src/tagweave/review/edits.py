@@ -7,11 +7,13 @@ import numpy as np
 from tagweave.errors import InputError
 from tagweave.labels import entries as log
 from tagweave.labels.entries import Verdict
+from tagweave.labels.history import History
 from tagweave.labels.identity import checked_label, known_spelling
 from tagweave.review import schemas
 from tagweave.review.collection import UnknownError
 from tagweave.review.ledger import Ledger, Rows
 from tagweave.review.session import Session
+from tagweave.steps.placing import Placing
 from tagweave.steps.relabelling import forget_label, rename_label
 
 MOST_LABELS = 2000
@@ -24,8 +26,12 @@ class GoneError(InputError):
 def record(session: Session, request: schemas.Verdicts) -> schemas.Stored:
     """Store a request's verdicts, or none if one is wrong."""
     ledger, store, resolved = session.ledger, session.workspace.verdicts, _resolve(session, request)
+    texts = {given.label: given.label for given in request.verdicts}
+    if request.seen_changes is None and (paths := {text: "" for text in texts if ">" in text}):
+        texts |= add_labels(session, paths)
     with ledger.changing() as stored:
-        labels = _present_names(ledger, [given.label for given in request.verdicts], request.seen_changes)
+        present = _present_names(ledger, texts.values(), request.seen_changes)
+        labels = {text: present[label] for text, label in texts.items()}
         rows = [(verdict._replace(label=labels[str(verdict.label)]), image) for verdict, image in resolved]
         conditional = [row for row, given in zip(rows, request.verdicts, strict=True) if given.if_unanswered]
         if (action := store.entry_with(request.key)) is None:
@@ -54,15 +60,25 @@ def undo(session: Session, actions: Sequence[int], key: str | None) -> None:
         store.append(log.Undone(list(actions)), key=key)
 
 
-def add_labels(session: Session, described: dict[str, str]) -> list[str]:
-    """A label that exists keeps its description, unless it is given another."""
+def add_labels(session: Session, described: dict[str, str], one_of: bool = False) -> dict[str, str]:
+    """Returns the label of each text. A label that exists keeps its description, unless it is given another."""
     with session.ledger.changing():
-        names = _present_names(session.ledger, described, None)
-        for given, name in names.items():
-            is_described = described[given] not in ("", given)
-            if is_described or name not in session.ledger.history.labels:
-                session.workspace.verdicts.append(log.Named(name, described[given] if is_described else name, "review"))
-    return list(dict.fromkeys(names.values()))
+        history = session.ledger.history
+        placing = Placing.of(history, described, [described] if one_of else [])
+        _refuse_too_many(history, placing.descriptions)
+        for name, description in placing.descriptions.items():
+            if description or name not in history.labels:
+                session.workspace.verdicts.append(log.Named(name, description or name, "review"))
+        for change in placing.changes:
+            session.workspace.verdicts.append(change)
+    return placing.labels
+
+
+def ungroup(session: Session, label: str) -> None:
+    with session.ledger.changing():
+        name, groups = session.name_of(label), session.ledger.history.taxonomy.groups
+        if (kept := [group for group in groups if name not in group]) != groups:
+            session.workspace.verdicts.append(log.Grouped(kept))
 
 
 def rename(session: Session, label: str, name: str) -> str:
@@ -77,7 +93,10 @@ def delete(session: Session, label: str, imported: bool) -> None:
 
 def choose_threshold(session: Session, label: str, threshold: float | None) -> str:
     with session.ledger.changing():
-        session.workspace.verdicts.append(log.ThresholdChosen(name := session.name_of(label), threshold))
+        name = session.name_of(label)
+        if threshold is not None and session.ledger.history.taxonomy.group_of(name):
+            raise InputError(f"{name!r} has no threshold: each image gets the likeliest label of its one-of group.")
+        session.workspace.verdicts.append(log.ThresholdChosen(name, threshold))
     return name
 
 
@@ -133,6 +152,10 @@ def _present_names(ledger: Ledger, labels: Iterable[str], seen_changes: int | No
         return {label: str(name) for label, name in followed.items()}
     tidied = {label: checked_label(label) for label in labels}
     spelling = known_spelling(tidied.values(), history.labels)
-    if len({*history.labels, *spelling.values()}) > max(MOST_LABELS, len(history.labels)):
-        raise InputError(f"The review server makes no more than {MOST_LABELS:,} labels.")
+    _refuse_too_many(history, spelling.values())
     return {label: spelling[tidy] for label, tidy in tidied.items()}
+
+
+def _refuse_too_many(history: History, labels: Iterable[str]) -> None:
+    if len({*history.labels, *labels}) > max(MOST_LABELS, len(history.labels)):
+        raise InputError(f"The review server makes no more than {MOST_LABELS:,} labels.")

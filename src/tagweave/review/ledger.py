@@ -4,58 +4,35 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tagweave.labels import entries as log
 from tagweave.labels.entries import Entry, Verdict
 from tagweave.labels.history import History
 from tagweave.review.collection import Collection
-from tagweave.steps.truth import Standing
+from tagweave.steps.truth import Answers, Standing, Table, columns_for
 from tagweave.workspace.store import Workspace
 
-Column = NDArray[np.float32]
 Rows = list[tuple[Verdict, int | None]]  # Each with its image's id.
 
-_LEAVE_VERDICTS_ALONE = log.Named, log.ThresholdChosen, log.AuditPlanned, log.FitOptions
-
-
-class Answers(NamedTuple):
-    """One label's verdicts by image. The arrays never change, so readers need no lock."""
-
-    merged: Column  # 1, 0 or NaN.
-    training: Column
-    audit: Column
-    entry: NDArray[np.int32]  # That gave the verdict.
-    first: NDArray[np.int32]  # The entry that first answered. It may be 0 for an answer from before the audit.
-
-    @classmethod
-    def blank(cls, images: int) -> "Answers":
-        unknown, never = np.full(images, np.nan, np.float32), np.zeros(images, np.int32)
-        return cls(unknown, unknown, unknown, never, never)
-
-    def with_verdicts(self, images: Any, values: Any, is_audit: Any, entry: Any, first: Any) -> "Answers":
-        changed = Answers._make(column.copy() for column in self)
-        given = values, np.where(is_audit, np.nan, values), np.where(is_audit, values, np.nan), entry, first
-        for column, part in zip(changed, given, strict=True):
-            column[images] = part
-        return changed
+_LEAVE_VERDICTS_ALONE = log.Named, log.Placed, log.Grouped, log.ThresholdChosen, log.AuditPlanned, log.FitOptions
 
 
 class _Snapshot:
     def __init__(self, standing: Standing) -> None:
         self.standing, self.answers = standing, dict[str, Answers]()
         at = standing.statements.at
-        self.images = standing.images.with_columns(at("entry"), at("source"), pl.col("first").fill_null(0))
+        self.rows = standing.statements.rows.height  # Grows with the verdicts that are set in place.
+        images = standing.images.with_columns(at("source"))
         self.counts = {label: Counter[str]() for label in standing.labels}
         answers = pl.when("value").then(pl.lit("yes")).otherwise(pl.lit("no"))
         for table, name in (
-            (self.images, answers),
+            (images, answers),
             (standing.wholes, pl.col("kind") + "s"),
-            (self.images.filter(source="file"), pl.lit("imported")),
+            (images.filter(source="file"), pl.lit("imported")),
             (standing.wholes.filter(at("source") == "file"), pl.lit("imported")),
         ):
             for column, what, count in table.select("column", what=name).group_by(pl.all()).len().iter_rows():
@@ -85,10 +62,16 @@ class Ledger:
     def answers(self, label: str | None) -> Answers:
         snapshot = self._snapshot
         if label not in snapshot.answers and label in snapshot.counts:
-            rows = snapshot.images.filter(column=snapshot.standing.labels.index(label))
-            columns = (rows[name].to_numpy() for name in ("node", "value", "is_audit", "entry", "first"))
-            snapshot.answers.setdefault(label, self._blank.with_verdicts(*columns))
+            snapshot.answers.setdefault(label, snapshot.standing.answers(label))
         return snapshot.answers.get(label or "", self._blank)
+
+    def said(self, labels: list[str], images: Any = slice(None)) -> Table:
+        """(images, labels): the verdicts, with those that they imply."""
+        taxonomy = self.history.taxonomy
+        family = taxonomy.family(labels)
+        given = [self.answers(label) for label in family]
+        y, order = (np.column_stack([getattr(one, part)[images] for one in given]) for part in ("merged", "order"))
+        return columns_for(labels, family, taxonomy.over(family).implied(y, order), np.nan)
 
     def counts(self, label: str) -> Counter[str]:
         """Images with a "yes" and a "no", "pages" and "hosts" with a verdict, and how many of all are "imported"."""
@@ -131,7 +114,8 @@ class Ledger:
         given, images = entry.change, [image for _, image in rows if image is not None]
         assert isinstance(given, log.Given)
         is_plain = len(images) == len(rows) and not self._collection.images["has_twin"].gather(images).any()
-        if not is_plain or not set(given.labels) <= self._snapshot.counts.keys():
+        known = self.history.audited if given.source == "audit" else self._snapshot.counts.keys()
+        if not is_plain or not set(given.labels) <= known:
             return
         self.entries.append(entry)
         for label in given.labels:
@@ -140,13 +124,14 @@ class Ledger:
             values = np.array([verdict.value for verdict, _ in rows if verdict.label == label], np.float32)
             was_open = np.isnan(before.merged[ids])
             is_audit = np.where(was_open, given.source == "audit", ~np.isnan(before.audit[ids]))
-            after = before.with_verdicts(
-                ids, values, is_audit, entry.id, np.where(was_open, entry.id, before.first[ids])
-            )
+            order = self._snapshot.rows + np.flatnonzero([verdict.label == label for verdict, _ in rows])
+            first = np.where(was_open, entry.id, before.first[ids])
+            after = before.with_verdicts(ids, values, is_audit, entry.id, first, order)
             counts = self.counts(label).copy()
             counts["yes"], counts["no"] = (int(np.count_nonzero(after.merged == value)) for value in (1, 0))
             counts["imported"] -= sum(self.given(id)[1].source == "file" for id in before.entry[ids[~was_open]])
             self._snapshot.answers[label], self._snapshot.counts[label] = after, counts
+        self._snapshot.rows += len(rows)
         self.changes = entry.id
 
     def _read(self) -> None:

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.labels.tagging import tags
+from tagweave.errors import InputError
 from tagweave.review import schemas
 from tagweave.review.session import LabelView, Session
 from tagweave.sampling import queues
 from tagweave.sampling.audit import Training
+from tagweave.steps.thresholds import tagging_scores
 
 _HISTOGRAM_BINS = 50
 
@@ -22,13 +23,14 @@ def queue(
         eligible[left_out] = False
     if name in ("yes", "no"):
         return np.flatnonzero(eligible & (answers.merged == (name == "yes")))[:count]
-    unanswered = eligible & np.isnan(answers.merged)
+    # An audit asks even what follows from other labels: to skip that would bias its sample.
+    unanswered = eligible & np.isnan(answers.merged if name == "audit" else session.ledger.said([label.name])[:, 0])
     if label.probabilities is None:
         # Ids follow the images' hashes, so the first ones are a fair sample.
         return np.flatnonzero(unanswered)[: count if name == "useful" else 0]
     if name == "audit":
-        session.audits.begin(label.name, *label.require_scores())
-        plan = session.audits.plan(label.name).without(~np.isnan(answers.training))
+        session.begin_audit(label)
+        plan = session.plan(label.name).without(~np.isnan(answers.training))
         return plan.upcoming(np.where(unanswered, np.nan, 0), count)
     if name == "top":
         return queues.highest(label.probabilities, unanswered, count)
@@ -52,16 +54,20 @@ def deal(session: Session, label: LabelView, request: schemas.DealRequest, held:
 
 def threshold_report(session: Session, label: LabelView, at: float | None) -> schemas.ThresholdReport:
     (probabilities, saved), answers = label.require_scores(), label.answers
-    threshold = saved if at is None else at
+    threshold, (fit, in_force) = saved if at is None else at, session.require_fit()
+    if label.name not in in_force:
+        raise InputError(f"The label {label.name!r} has no scores yet.")
     audit = schemas.Audit(answered=0, waiting=0, precision=None, recall=None)
     if not np.isnan(answers.audit).all():
-        unaided, training = tags(label.unaided_scores(), threshold), Training(answers.training, answers.first)
-        audit = schemas.Audit.model_validate(session.audits.plan(label.name).estimate(answers.audit, unaided, training))
+        scores = tagging_scores(fit, label.name, {name: found.value for name, found in in_force.items()})
+        unaided, training = scores >= np.float64(threshold), Training(answers.training, answers.first)
+        audit = schemas.Audit.model_validate(session.plan(label.name).estimate(answers.audit, unaided, training))
     bins = (probabilities * _HISTOGRAM_BINS).astype(np.intp).clip(max=_HISTOGRAM_BINS - 1)
-    tagged = label.tagged(threshold)
+    tagged = session.tagged([label.name], tried={label.name: threshold})[:, 0]
     return schemas.ThresholdReport(
         threshold=threshold,
         chosen=label.name in session.ledger.history.thresholds,
+        basis=in_force[label.name].basis,
         tagged=int(np.count_nonzero(tagged)),
         tagged_addresses=int(session.collection.images["addresses"].to_numpy().sum(where=tagged)),
         histogram=np.bincount(bins, minlength=_HISTOGRAM_BINS).tolist(),

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from tagweave.labels.entries import Source
+from tagweave.steps.thresholds import Basis
 
 MOST_IMAGES_A_PAGE = 500
 MOST_VERDICTS_A_REQUEST = 10_000
@@ -41,6 +42,9 @@ class Label(Shape):
     scored: bool
     """Whether the latest fit has scores for this label."""
     threshold: float | None
+    parent: str | None
+    one_of: list[str]
+    """Its group, itself included, of which an image gets exactly one. Such a label's threshold has no effect."""
 
 
 class FitState(Shape):
@@ -75,13 +79,16 @@ class State(Shape):
 
 class NewLabel(Shape):
     name: LabelName
+    """`animal>dog` gives dog a parent, and `>dog` takes it back."""
     description: Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)] = ""
     """What to look for, if the name alone does not say."""
 
 
 class NewLabels(Shape):
     names: Annotated[str, StringConstraints(min_length=1, max_length=100_000)]
-    """As for `--names`: `dog,bicycle` or `kite=a kite in the sky`."""
+    """As for `--names`: `dog,bicycle`, `animal>dog` or `kite=a kite in the sky`."""
+    one_of: bool = False
+    """They form a group, as for `--one-of`."""
 
 
 class NewName(Shape):
@@ -220,6 +227,8 @@ class ThresholdReport(Shape):
     threshold: float
     chosen: bool
     """Whether the user saved a threshold, which export then uses."""
+    basis: Basis
+    """Of the label's threshold: the `fit`, `chosen`, `proven` or `raised` by the audit, or none in a `group`."""
     tagged: int
     """Images that get the tag at this threshold. Verdicts win over scores."""
     tagged_addresses: int

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tagweave.errors import InputError, ItemError, TagweaveError
+from tagweave.errors import ItemError, TagweaveError
 from tagweave.outputs.thumbnails import Thumbnails
 from tagweave.review import model_jobs, schemas
 from tagweave.review.dealing import Dealer
@@ -53,8 +53,7 @@ class Service:
 
     def ask_model(self, job: Callable[[Path, Any], Result], argument: Any) -> Result:
         """Run one of the `model_jobs` that read the fit."""
-        if self.session.fit is None:
-            raise InputError("Nothing has been fitted yet. Add a label first.")
+        self.session.require_fit()
         [result] = self._advisor.map(partial(job, self._path), [argument])
         if isinstance(result, ItemError):
             raise result

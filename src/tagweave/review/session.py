@@ -1,8 +1,9 @@
 """An open workspace: its images, its verdicts and its latest scores, as the server answers from them."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
+from tagweave.labels.entries import AuditPlanned
 from tagweave.labels.tagging import tags
 from tagweave.review import schemas
-from tagweave.review.audits import Audits
 from tagweave.review.collection import Collection, UnknownError
-from tagweave.review.ledger import Answers, Ledger
+from tagweave.review.ledger import Ledger
 from tagweave.review.search import Search
+from tagweave.sampling.audit import AuditPlan
+from tagweave.steps.audit_plans import AuditPlans
 from tagweave.steps.opening import open_workspace
+from tagweave.steps.thresholds import Threshold, Thresholds
+from tagweave.steps.truth import Answers, columns_for
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 
@@ -37,16 +42,22 @@ class LabelView:
             raise InputError(f"The label {self.name!r} has no scores yet.")
         return self.probabilities, self.threshold
 
-    def tagged(self, threshold: float | None, images: Any = slice(None)) -> NDArray[np.bool_]:
-        if self.probabilities is None or threshold is None:
-            return tags(0, np.inf, self.answers.merged[images])
-        return tags(self.probabilities[images], threshold, self.answers.merged[images])
-
     def unaided_scores(self, images: Any = slice(None)) -> NDArray[Any]:
         """Each image's probability without its own verdict. One that is newer than the fit has had no effect yet."""
         scores = self.require_scores()[0][images]
         held_out = scores if self.held_out is None else self.held_out[images]
         return np.asarray(np.where(np.isnan(held_out), scores, held_out))
+
+
+class _Scored:
+    def __init__(self, fit: Fit, plans: AuditPlans, ledger: Ledger) -> None:
+        self.fit, self._ledger, thresholds = fit, ledger, Thresholds(fit, plans)
+        # A label that the model could not learn has nothing but zeros.
+        self.columns = {fit.labels[column]: int(column) for column in np.flatnonzero(fit.probabilities.any(axis=0))}
+        self._after = lru_cache(1)(lambda changes: thresholds.in_force(ledger.history, ledger.answers))
+
+    def thresholds(self) -> dict[str, Threshold]:
+        return self._after(self._ledger.changes)
 
 
 class Session:
@@ -56,9 +67,9 @@ class Session:
         self.workspace = open_workspace(path)
         self.collection = Collection(self.workspace)
         self.ledger = Ledger(self.workspace, self.collection)
-        self.audits = Audits(self.workspace.verdicts, self.ledger, self.collection)
+        self.plans = AuditPlans(self.workspace.verdicts, self.collection.catalog)
         self.search = Search(self.workspace, self.collection)
-        self._scored: tuple[Fit | None, dict[str, int]] = None, {}
+        self._scored: _Scored | None = None
         self.fit_version = ""
         self.fit_revision: int | None = None
         self._loading = threading.Lock()
@@ -70,15 +81,19 @@ class Session:
             version = fit_version(self.workspace)
             if version != self.fit_version:
                 header, fit = self.workspace.fit_header(), self.workspace.load_fit()
-                # A label that the model could not learn has nothing but zeros.
-                learnt: list[int] = np.flatnonzero(fit.probabilities.any(axis=0)).tolist() if fit else []
-                self._scored = fit, {fit.labels[column]: column for column in learnt} if fit else {}
+                self._scored = _Scored(fit, self.plans, self.ledger) if fit else None
                 self.fit_version = version
                 self.fit_revision = header.verdict_revision if header and fit else None
 
     @property
     def fit(self) -> Fit | None:
-        return self._scored[0]
+        return self._scored.fit if self._scored else None
+
+    def require_fit(self) -> tuple[Fit, dict[str, Threshold]]:
+        """With its thresholds."""
+        if (scored := self._scored) is None:
+            raise InputError("Nothing has been fitted yet. Add a label first.")
+        return scored.fit, scored.thresholds()
 
     @property
     def labels(self) -> list[str]:
@@ -98,6 +113,37 @@ class Session:
         probabilities, of_pages, held_out = (None if values is None else values[:, column] for values in scores)
         return LabelView(name, answers, probabilities, of_pages, held_out, threshold)
 
+    def tagged(
+        self, labels: list[str], images: Any = slice(None), tried: Mapping[str, float] = {}
+    ) -> NDArray[np.bool_]:
+        """(images, labels), as an export would have it with the `tried` thresholds."""
+        if (scored := self._scored) is None:
+            return np.asarray(self.ledger.said(labels, images) == 1)
+        fit, taxonomy = scored.fit, scored.fit.settings.taxonomy
+        family, known = taxonomy.family(labels), {label: found.value for label, found in scored.thresholds().items()}
+        thresholds = [tried.get(label, known.get(label, np.inf)) for label in family]
+        columns = [column for column, label in enumerate(fit.labels) if label in family]
+        scores = columns_for(family, [fit.labels[k] for k in columns], fit.probabilities[images][:, columns], 0)
+        tagged = tags(scores, thresholds, self.ledger.said(family, images), taxonomy.over(family))
+        return tagged[:, : len(labels)]
+
+    def plan(self, label: str) -> AuditPlan:
+        found = self.ledger.history.find(label)
+        return self.plans.plan(found.audit_plan if found else None)
+
+    def begin_audit(self, label: LabelView) -> None:
+        """Draw the label's plan, unless it has one. Nobody sees an image of it before it is on disk."""
+
+        def lacks_plan() -> bool:
+            found = self.ledger.history.find(label.name)
+            return found is not None and found.audit_plan is None
+
+        if lacks_plan():
+            data = self.plans.draw(*label.require_scores())
+            with self.ledger.changing():
+                if lacks_plan():
+                    self.workspace.verdicts.append(AuditPlanned(label.name), data=data)
+
     def describe(self, name: str) -> schemas.Label:
         description, counts = self.ledger.history.names.get(name, name), self.ledger.counts(name)
         fit, _, threshold = self._scores_of(name)
@@ -107,6 +153,8 @@ class Session:
             **{what: counts[what] for what in ("yes", "no", "pages", "hosts", "imported")},
             scored=fit is not None,
             threshold=threshold,
+            parent=self.ledger.history.taxonomy.parents.get(name),
+            one_of=self.ledger.history.taxonomy.group_of(name),
         )
 
     def cards(self, ids: Sequence[int] | NDArray[Any], label: LabelView | None) -> schemas.Images:
@@ -126,10 +174,10 @@ class Session:
 
     def _scores_of(self, name: str) -> tuple[Fit | None, int, float | None]:
         """The fit, if it has the label, with the label's column and threshold."""
-        fit, columns = self._scored
-        if fit is None or (column := columns.get(name)) is None:
+        scored = self._scored
+        if scored is None or (column := scored.columns.get(name)) is None:
             return None, 0, None
-        return fit, column, self.ledger.history.thresholds.get(name, float(fit.thresholds[column]))
+        return scored.fit, column, scored.thresholds()[name].value
 
 
 def fit_version(workspace: Workspace) -> str:

@@ -1,12 +1,15 @@
 """Measuring the stored fit, by cross-validation or against a label file."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tagweave.errors import InputError
 from tagweave.learning.intervals import estimate
 from tagweave.steps.partitioned import sample_of
+from tagweave.steps.tallying import precision_notes
+from tagweave.steps.thresholds import Threshold, audit_records, read_thresholds
 from tagweave.steps.trials import Array, Trial, against_file, cross_validation
 from tagweave.steps.truth import read_truth
 from tagweave.steps.updating import current_fit
@@ -20,16 +23,29 @@ def evaluate(
     """Figures with 95% intervals, overall and per label, as plain JSON values. `report` is an HTML file to write."""
     if report is not None and (report.is_dir() or report.suffix.lower() not in (".html", ".htm")):
         raise InputError(f"{report}: the report is one HTML file, so give a name that ends in .html.")
-    fit, training = current_fit(workspace, rescan=False), read_truth(workspace)
-    if fit.is_in_parts and truth_file is None:
-        with sample_of(workspace, fit) as (sample, _):
-            return evaluate(sample, None, report)
-    if fit.is_in_parts and report is not None:
+    fit = current_fit(workspace, rescan=False)
+    if fit.is_in_parts and truth_file is not None and report is not None:
         raise InputError("This graph is fitted in parts, so a report needs cross-validation: leave out --truth.")
-    if truth_file is None:
-        trial = cross_validation(workspace, training, fit)
-    else:
-        trial = against_file(workspace, training, fit, truth_file, partial)
+    thresholds = read_thresholds(workspace, fit)
+    if truth_file is not None:
+        trial = against_file(workspace, read_truth(workspace), fit, truth_file, partial)
+        return _measured(trial, fit, thresholds, truth_file, report)
+    with sample_of(workspace, fit) as (sample, fit):
+        try:
+            trial = cross_validation(sample, read_truth(sample), fit)
+        except InputError as error:
+            if report is not None or not (audits := audit_records(thresholds, fit.settings.precision)):
+                raise
+            notes = [*precision_notes(thresholds, fit.settings.precision), str(error)]
+            nothing = {"truth": None, "folds": None, "unit": "images", "count": 0, "left_out": 0}
+            return {"method": "audit", **nothing, "overall": {}, "labels": {}, "notes": notes, "audits": audits}
+        return _measured(trial, fit, thresholds, None, report)
+
+
+def _measured(
+    trial: Trial, fit: Fit, thresholds: dict[str, Threshold], truth_file: Path | None, report: Path | None
+) -> dict[str, Any]:
+    trial = replace(trial, settled={label: found.value for label, found in thresholds.items() if found.basis != "fit"})
     probabilities, tagged = trial.run(fit.settings, fit)
     result = {
         "method": "cross-validation" if truth_file is None else "truth",
@@ -39,7 +55,9 @@ def evaluate(
         "count": len(trial.nodes),
         "left_out": trial.left_out,
         **_figures(trial, fit, probabilities, tagged),
+        "audits": audit_records(thresholds, fit.settings.precision),
     }
+    result["notes"] += precision_notes(thresholds, fit.settings.precision)
     if report is not None:
         from tagweave.steps.reporting import report_on
 
@@ -58,6 +76,7 @@ def _figures(trial: Trial, fit: Fit, probabilities: Array, tagged: Array) -> dic
 
     positives, negatives = ((trial.y == value).sum(axis=0).tolist() for value in (1, 0))
     thresholds, notes = trial.thresholds(fit).tolist(), list(trial.notes)
+    grouped = {label for group in fit.settings.taxonomy.groups for label in group}
     if lacking := negatives.count(0):
         notes.append(f'Labels with no "no" to test on ({lacking:,}) have a recall and no other figure.')
     if lacking := positives.count(0):
@@ -66,7 +85,7 @@ def _figures(trial: Trial, fit: Fit, probabilities: Array, tagged: Array) -> dic
         label: {
             "positives": positives[k],
             "negatives": negatives[k],
-            "threshold": thresholds[k] if math.isfinite(thresholds[k]) else None,
+            "threshold": thresholds[k] if math.isfinite(thresholds[k]) and label not in grouped else None,
         }
         | figures("per_label", k)
         for k, label in enumerate(trial.labels)

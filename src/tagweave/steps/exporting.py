@@ -1,5 +1,6 @@
 """A fit as rows: one for each image address, page or host."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,16 +13,18 @@ from numpy.typing import NDArray
 from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.tagging import overruled, tags
+from tagweave.labels.taxonomy import Taxonomy
 from tagweave.outputs.tables import output_format, write_table
 from tagweave.progress import counted, say, task
-from tagweave.steps.truth import Standing, columns_for
+from tagweave.steps.tallying import count_line, count_table, precision_notes
+from tagweave.steps.thresholds import read_thresholds
+from tagweave.steps.truth import Standing
 from tagweave.steps.verdict_table import verdict_table
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 
 _CELLS_AT_ONCE = 2_000_000
-_LABELS_IN_SUMMARY = 12
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,11 @@ class _Scored:
 
 
 def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) -> None:
-    """Unless the fit `is_own`, the thresholds that were chosen in this workspace mean nothing for it."""
+    """Unless the fit `is_own`, the thresholds that were chosen or proven in this workspace mean nothing for it."""
     standing = Standing.read(workspace)
-    chosen = standing.history.thresholds if is_own else {}
-    thresholds = np.array([chosen.get(label, own) for label, own in zip(fit.labels, fit.thresholds, strict=True)])
-    said = _verdicts(standing, standing.images, workspace.catalog.image_count, fit)
-    tagged = tags(fit.probabilities, thresholds, said)
+    in_force = read_thresholds(workspace, fit, standing) if is_own else {}
+    thresholds = np.array([found.value for found in in_force.values()]) if is_own else fit.thresholds
+    tagged, said = _image_tags(standing, fit, thresholds)
     if wanted.per == "image":
         rows = _image_rows(workspace.catalog)
         scored = _Scored(rows, ["image", "sha256"], fit.labels, fit.probabilities, tagged, said == 1)
@@ -90,14 +92,24 @@ def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) 
         scored = _ranked(scored, wanted.rank)
 
     if wanted.format == "xmp":
-        _write_sidecars(scored, wanted, standing, standing.history.former if is_own else {})
+        _write_sidecars(scored, wanted, standing, fit.settings.taxonomy, standing.history.former if is_own else {})
     else:
         parts = _parts(scored, workspace.vectors.matrix() if wanted.vectors else None)
         write_table((part.drop("path", strict=False) for part in parts), wanted.output, wanted.format)
         if wanted.output:
             say(f"Wrote {scored.rows.height:,} rows to {wanted.output}.")
     if fit.labels:
-        say(_summary(fit.labels, tagged))
+        say("\n".join([count_line(fit.labels, tagged), *precision_notes(in_force, fit.settings.precision)]))
+
+
+def announce(workspace: Workspace, fit: Fit) -> Fit:
+    """Say what an export would tag. Returns the fit with the thresholds that it would use."""
+    standing = Standing.read(workspace)
+    in_force = read_thresholds(workspace, fit, standing)
+    thresholds = np.array([found.value for found in in_force.values()])
+    table = count_table(in_force, _image_tags(standing, fit, thresholds)[0])
+    say("\n".join([table, *precision_notes(in_force, fit.settings.precision)]))
+    return replace(fit, thresholds=thresholds)
 
 
 def export_verdicts(workspace: Workspace, wanted: Export) -> None:
@@ -107,12 +119,28 @@ def export_verdicts(workspace: Workspace, wanted: Export) -> None:
     write_table([table], wanted.output, "csv" if wanted.format == "text" else wanted.format)
     if wanted.output:
         say(f"Wrote {counted(table.height, 'verdict')} to {wanted.output}.")
+    if groups := workspace.verdicts.history().taxonomy.groups:
+        options = " ".join(f"--one-of {shlex.quote(','.join(group))}" for group in groups)
+        say(f"The table cannot hold groups. In another workspace, give `fit` {options}.")
 
 
-def _verdicts(standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit) -> NDArray[Any]:
-    """(nodes, the fit's labels). A saved model may spell them in its own way."""
-    labels = list(known_spelling(fit.labels, standing.labels).values())
-    return columns_for(labels, standing.labels, standing.table(verdicts, nodes), np.nan)
+def _image_tags(standing: Standing, fit: Fit, thresholds: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    """The tags, and the verdicts that they obey."""
+    said = _verdicts(standing, standing.images, standing.catalog.image_count, fit, of_images=True)
+    return tags(fit.probabilities, thresholds, said, fit.settings.taxonomy.over(fit.labels)), said
+
+
+def _verdicts(
+    standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, of_images: bool = False
+) -> NDArray[Any]:
+    """(nodes, the fit's labels), with what they imply. A saved model may have its own spellings and taxonomy."""
+    own, fits = (
+        taxonomy if of_images else taxonomy.for_pages()
+        for taxonomy in (standing.history.taxonomy, fit.settings.taxonomy)
+    )
+    labels = list(known_spelling(fit.labels, standing.history.labels).values())
+    said = standing.table(verdicts, nodes, labels, own)
+    return said if own == fits else fits.over(fit.labels).implied(said)
 
 
 def _image_rows(catalog: Catalog) -> pl.DataFrame:
@@ -141,7 +169,8 @@ def _pages(standing: Standing, fit: Fit, thresholds: NDArray[Any], tagged: NDArr
         probabilities = np.maximum(probabilities, fit.page_probabilities)
     said = _verdicts(standing, standing.pages, rows.height, fit)
     is_scored = (images == 0)[:, None] & (probabilities > 0)
-    tagged = overruled(np.where(is_scored, tags(probabilities, thresholds), counts > 0), said)
+    by_links = tags(probabilities, thresholds, said, fit.settings.taxonomy.for_pages().over(fit.labels))
+    tagged = overruled(np.where(is_scored, by_links, counts > 0), said)
     rows = rows.with_columns(images=pl.Series(images)).sort("page")
     return _Scored(rows, ["page"], fit.labels, probabilities, tagged, said == 1, counts)
 
@@ -225,7 +254,9 @@ def _tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
     return every_row.join(lists, "row", "left", maintain_order="left")["tags"].fill_null([])
 
 
-def _write_sidecars(scored: _Scored, wanted: Export, standing: Standing, former: dict[str, str | None]) -> None:
+def _write_sidecars(
+    scored: _Scored, wanted: Export, standing: Standing, taxonomy: Taxonomy, former: dict[str, str | None]
+) -> None:
     """The time of each yes tells whether it came before or after the tag was deleted from a sidecar."""
     from tagweave.outputs.sidecars import write_sidecars
 
@@ -233,16 +264,11 @@ def _write_sidecars(scored: _Scored, wanted: Export, standing: Standing, former:
     spelt = {own: label for label, own in known_spelling(scored.labels, standing.labels).items()}
     label = standing.label().replace_strict(spelt, default=None, return_dtype=pl.String)
     yeses = standing.images.filter("value").select("node", confirmed=label, confirmed_at=standing.time()).drop_nulls()
+    column = yeses["confirmed"].cast(pl.Enum(scored.labels)).to_physical().to_numpy()
+    yeses = yeses.filter(scored.confirmed[yeses["node"].to_numpy(), column])  # Less those that were overruled.
     rows = pl.concat(part.select("path", "tags", address="image") for part in _parts(scored))
     if standing.labels:  # A run without a workspace must not clear the marks that one with verdicts made.
         rows = rows.hstack([scored.rows["node"]]).join(
             yeses.group_by("node").all(), "node", "left", maintain_order="left"
         )
-    say(str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names, former)))
-
-
-def _summary(labels: list[str], tagged: NDArray[np.bool_]) -> str:
-    counts = sorted(zip(labels, tagged.sum(axis=0), strict=True), key=lambda pair: -pair[1])
-    listed = [f"{label} {count:,}" for label, count in counts[:_LABELS_IN_SUMMARY]]
-    more = f" and {len(labels) - len(listed):,} more labels" if len(labels) > len(listed) else ""
-    return f"Tagged {tagged.any(axis=1).sum():,} of {len(tagged):,} images: {', '.join(listed)}{more}."
+    say(str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names, former, taxonomy)))

@@ -5,10 +5,12 @@ from pathlib import Path
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.entries import FileForgotten, LabelForgotten, Renamed
+from tagweave.labels.entries import FileForgotten, LabelForgotten, Named, Renamed
 from tagweave.labels.history import History
 from tagweave.labels.identity import checked_label
+from tagweave.labels.paths import Paths
 from tagweave.progress import abridged, counted, say
+from tagweave.steps.placing import Placing
 from tagweave.steps.truth import Standing
 from tagweave.workspace.label_files import find_file, present_place
 from tagweave.workspace.store import Workspace
@@ -17,10 +19,14 @@ _NAMES_SHOWN = 20
 
 
 def rename_label(workspace: Workspace, old: str, new: str) -> str:
-    """Returns the label's name afterwards. If another label has `new`, the two become one."""
+    """Returns the label's name afterwards. If another label has `new`, the two become one.
+
+    If `new` is a path such as `animal>dog`, the label moves there too.
+    """
     with workspace.verdicts.writing():
         history = workspace.verdicts.history()
-        old, new = _existing(history, old), checked_label(new)
+        old, path = _existing(history, old), checked_label(new)
+        new = Paths.read([path], [label for label in history.labels if label != old or label == path]).levels[path][-1]
         target = history.find(new)
         if target is None or target.name == old:
             remark = f"Renamed {old!r} to {new!r}."
@@ -29,7 +35,12 @@ def rename_label(workspace: Workspace, old: str, new: str) -> str:
             remark = f"Merged {old!r} into {new!r}.{_disagreements(workspace, old, new)}"
         if old != new:
             workspace.verdicts.append(Renamed(old, new))
-    say(remark)
+        renamed = workspace.verdicts.history()
+        placing = Placing.of(renamed, {path: ""})
+        parents = [Named(name, name, "command") for name in placing.descriptions if name not in renamed.labels]
+        for change in [*parents, *placing.changes]:
+            workspace.verdicts.append(change)
+    say(" ".join([remark, *placing.remarks]))
     return new
 
 

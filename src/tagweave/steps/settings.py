@@ -7,8 +7,8 @@ from pathlib import Path
 from tagweave.errors import InputError
 from tagweave.labels.entries import Change, FitOptions, Named, ThresholdChosen
 from tagweave.labels.history import History
-from tagweave.labels.identity import label_key
 from tagweave.progress import abridged, say
+from tagweave.steps.placing import Placing
 from tagweave.workspace.fits import SIGNALS, FitSettings
 
 BEST_F1 = "f1"
@@ -16,20 +16,27 @@ _LEAST_NODES = 100
 _NAMES_SHOWN = 8
 
 Names = str | Path | Sequence[str] | Mapping[str, str]
+Groups = str | Sequence[Names]
 
 
 @dataclass(frozen=True)
 class FitRequest:
-    """Names and a precision stay with the workspace. The rest holds for this fit and its refits."""
+    """Names, groups and a precision stay with the workspace. The rest holds for this fit and its refits."""
 
     names: dict[str, str] | None  # Empty takes back those of earlier commands.
     use: tuple[str, ...]
     precision: float | str | None
     max_nodes: int | None
+    one_of: list[dict[str, str]]  # An empty group takes back the earlier ones.
 
     @classmethod
     def checked(
-        cls, names: Names | None, use: str | Sequence[str], precision: float | str | None, max_nodes: int | None
+        cls,
+        names: Names | None,
+        use: str | Sequence[str],
+        precision: float | str | None,
+        max_nodes: int | None,
+        one_of: Groups | None = None,
     ) -> "FitRequest":
         from tagweave.sources.labels.names import read_names
 
@@ -41,7 +48,9 @@ class FitRequest:
             raise InputError(f"--max-nodes must be {_LEAST_NODES} or more, not {max_nodes}.")
         described = None if names is None else read_names(names) if names else {}
         ordered = tuple(signal for signal in SIGNALS if signal in signals)
-        return cls(described, ordered, None if precision is None else _checked_precision(precision), max_nodes)
+        listed = [] if one_of is None else [one_of] if isinstance(one_of, str) else one_of or [""]
+        groups = [read_names(group) if group else {} for group in listed]
+        return cls(described, ordered, None if precision is None else _checked_precision(precision), max_nodes, groups)
 
     def changes(self, history: History) -> list[Change]:
         """The entries that put this request into the log."""
@@ -54,9 +63,10 @@ class FitRequest:
 
     def remark_on(self, history: History) -> None:
         """Say what is carried over from earlier commands, and what is not."""
-        earlier = settings_of(history)
-        given = {label_key(name) for name in self.names or ()}
-        if given and (others := [name for name in earlier.names if label_key(name) not in given]):
+        earlier, placing = settings_of(history), Placing.of(history, self.names or {}, self.one_of)
+        for remark in placing.remarks:
+            say(remark)
+        if self.names and (others := [name for name in earlier.names if name not in placing.descriptions]):
             listed = ", ".join(abridged(others, _NAMES_SHOWN))
             say(f"The earlier names stay too: {listed}. `tagweave forget --label NAME` drops one.")
         if self.precision is None and earlier.precision is not None:
@@ -66,19 +76,20 @@ class FitRequest:
         if self.use == SIGNALS != earlier.use:
             say(f"This fit uses every signal, where the last had --use {','.join(earlier.use)}.")
 
-    def _namings(self, history: History) -> list[Named]:
+    def _namings(self, history: History) -> list[Change]:
+        changes: list[Change] = []
         if self.names == {}:
             named = (label for label in history.labels.values() if label.named and label.named.source == "command")
-            return [Named(label.name, None, "command") for label in named]
-        namings = []
-        for given, description in (self.names or {}).items():
-            label = history.find(given)
-            name, earlier = (label.name, label.named) if label else (given, None)
+            changes += [Named(label.name, None, "command") for label in named]
+            history = history.after(changes)
+        placing = Placing.of(history, self.names or {}, self.one_of)
+        for name, description in placing.descriptions.items():
+            earlier = label.named if (label := history.find(name)) else None
             if earlier is None:
-                namings.append(Named(name, name if description == given else description, "command"))
-            elif description not in (given, earlier.description):
-                namings.append(Named(name, description, earlier.source))
-        return namings
+                changes.append(Named(name, description or name, "command"))
+            elif description not in ("", earlier.description):
+                changes.append(Named(name, description, earlier.source))
+        return changes + placing.changes
 
 
 def settings_of(history: History) -> FitSettings:

@@ -1,4 +1,4 @@
-"""What a workspace holds, read without loading any table."""
+"""What a workspace holds, read without loading any table unless it has an audit."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby, islice
@@ -25,10 +25,20 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
         "unfinished": manifest.unfinished,
         "encoder": manifest.encoder and manifest.encoder["name"],
         "labels": sorted(history.labels),
+        "parents": history.taxonomy.parents,
+        "one_of": history.taxonomy.groups,
         "label_files": [str(present_place(imported, workspace.path)) for _, imported in history.imports.values()],
         "labelled": workspace.verdicts.count(),
         "fit": "none" if header is None else "stale" if is_stale else "current",
+        "audits": _audits(workspace) if history.audited else {},
     }
+
+
+def _audits(workspace: Workspace) -> dict[str, Any]:
+    from tagweave.steps.thresholds import audit_records, read_thresholds
+
+    fit = None if workspace.catalog_problem else workspace.load_fit()
+    return audit_records(read_thresholds(workspace, fit), fit.settings.precision) if fit else {}
 
 
 def describe_counts(counts: Mapping[str, Any]) -> str:

@@ -38,6 +38,7 @@ class Trial:
     hidden: list[Array] = field(default_factory=list)  # For each fold, the nodes whose verdicts it hides.
     left_out: int = 0  # Of the truth file's subjects, because the fit has seen them.
     notes: list[str] = field(default_factory=list)
+    settled: dict[str, float] = field(default_factory=dict)  # The thresholds that the user or an audit gave.
 
     @property
     def of_pages(self) -> bool:
@@ -58,7 +59,7 @@ class Trial:
 
     def thresholds(self, fit: Fit) -> Array:
         """(K,), with the user's own choices first. A label that `fit` lacks is never tagged."""
-        chosen = dict(zip(fit.labels, fit.thresholds, strict=True)) | self.workspace.verdicts.history().thresholds
+        chosen = dict(zip(fit.labels, fit.thresholds, strict=True)) | self.settled
         return np.array([chosen.get(label, np.inf) for label in self.labels])
 
     def _read(self, fit: Fit, nodes: Array) -> tuple[Array, Array]:
@@ -70,8 +71,9 @@ class Trial:
             raise InputError(
                 "The verdicts are on pages, and a fit without links scores images alone. Label some images."
             )
-        probabilities = columns_for(self.labels, fit.labels, rows, 0)
-        return probabilities, tags(probabilities, self.thresholds(fit))
+        taxonomy = fit.settings.taxonomy.for_pages() if self.of_pages else fit.settings.taxonomy
+        tagged = tags(rows, replace(self, labels=fit.labels).thresholds(fit), rules=taxonomy.over(fit.labels))
+        return columns_for(self.labels, fit.labels, rows, 0), columns_for(self.labels, fit.labels, tagged, False)
 
 
 def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:

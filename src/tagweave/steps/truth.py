@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.labels.history import History
+from tagweave.labels.identity import known_spelling
 from tagweave.labels.standing import Statements, winners
+from tagweave.labels.taxonomy import Taxonomy
 from tagweave.steps.labelling import match_label_file
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.store import Workspace
@@ -25,6 +27,29 @@ class Truth:
     y: Table  # (images, labels): 1, 0, or NaN for unknown.
     page_y: Table | None = None  # (pages, labels), with host verdicts spread over their pages.
     queued: NDArray[np.bool_] | None = None  # (images, labels): the verdict was given in review, not in a file.
+
+
+class Answers(NamedTuple):
+    """One label's verdicts by image. The arrays never change, so readers need no lock."""
+
+    merged: Table  # 1, 0 or NaN.
+    training: Table
+    audit: Table
+    entry: NDArray[np.int32]  # That gave the verdict.
+    first: NDArray[np.int32]  # The entry that first answered. It may be 0 for an answer from before the audit.
+    order: NDArray[np.int32]  # Higher for a later verdict, of any label.
+
+    @classmethod
+    def blank(cls, images: int) -> "Answers":
+        unknown, never = np.full(images, np.nan, np.float32), np.zeros(images, np.int32)
+        return cls(unknown, unknown, unknown, never, never, never)
+
+    def with_verdicts(self, images: Any, values: Any, is_audit: Any, entry: Any, first: Any, order: Any) -> "Answers":
+        changed = Answers._make(column.copy() for column in self)
+        given = values, np.where(is_audit, np.nan, values), np.where(is_audit, values, np.nan), entry, first, order
+        for column, part in zip(changed, given, strict=True):
+            column[images] = part
+        return changed
 
 
 class Standing:
@@ -92,22 +117,34 @@ class Standing:
         ]
         return pl.concat(both).unique(["node", "column"], keep="first").collect()
 
-    def truth(self, scope: Scope = "training") -> Truth:
+    def truth(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Truth:
+        """The verdicts in `scope` with all that they imply, by default in the workspace's taxonomy."""
+        taxonomy, catalog = taxonomy or self.history.taxonomy, self.catalog
+        labels, page_y = sorted(taxonomy.family(self.labels)), None
         images = self.images if scope == "all" else self.images.filter(is_audit=scope == "audit")
-        y, queued = (
-            self.table(images, self.catalog.image_count),
-            np.zeros((self.catalog.image_count, len(self.labels)), bool),
-        )
-        in_review = images.filter(self.statements.at("source") != "file")
-        queued[in_review["node"].to_numpy(), in_review["column"].to_numpy()] = True
-        has_pages = scope != "audit" and self.wholes.height
-        return Truth(self.labels, y, self.table(self.pages, self.catalog.page_count) if has_pages else None, queued)
+        from_files = images.filter(self.statements.at("source") == "file")
+        y, imported = (self.table(rows, catalog.image_count, labels, taxonomy) for rows in (images, from_files))
+        if scope != "audit" and self.wholes.height:
+            page_y = self.table(self.pages, catalog.page_count, labels, taxonomy.for_pages())
+        return Truth(labels, y, page_y, ~np.isnan(y) & np.isnan(imported))
 
-    def table(self, verdicts: pl.DataFrame, nodes: int) -> Table:
-        """(nodes, labels) of 1, 0 and NaN."""
-        y: NDArray[Any] = np.full((nodes, len(self.labels)), np.nan, np.float32)
-        y[verdicts["node"].to_numpy(), verdicts["column"].to_numpy()] = verdicts["value"].to_numpy()
-        return y
+    def table(self, verdicts: pl.DataFrame, nodes: int, labels: list[str], taxonomy: Taxonomy) -> Table:
+        """(nodes, labels) of 1, 0 and NaN, with what the verdicts imply."""
+        every = taxonomy.family(self.labels)
+        cells, rules = (verdicts["node"].to_numpy(), verdicts["column"].to_numpy()), taxonomy.over(every)
+        y: NDArray[Any] = np.full((nodes, len(every)), np.nan, np.float32)
+        y[cells] = verdicts["value"].to_numpy()
+        if rules:
+            order = np.zeros(y.shape, np.uint32)
+            order[cells] = verdicts["row"].to_numpy()
+            y = rules.implied(y, order)
+        return y if labels == every else columns_for(labels, every, y, np.nan)
+
+    def answers(self, label: str) -> Answers:
+        rows = self.images.filter(column=self.labels.index(label))
+        rows = rows.with_columns(self.statements.at("entry"), pl.col("first").fill_null(0))
+        columns = (rows[name].to_numpy() for name in ("node", "value", "is_audit", "entry", "first", "row"))
+        return Answers.blank(self.catalog.image_count).with_verdicts(*columns)
 
     def label(self) -> pl.Expr:
         return pl.lit(pl.Series(self.labels, dtype=pl.String)).gather("column")
@@ -140,7 +177,11 @@ def read_truth(workspace: Workspace, scope: Scope = "training") -> Truth:
 def truth_from_file(workspace: Workspace, path: Path, partial: bool = False) -> Truth:
     """A label file's verdicts, without storing them."""
     report, verdicts = match_label_file(workspace, path, partial)
-    return Standing(workspace.catalog, History([]), Statements.of_file(report.labels, verdicts)).truth()
+    history = workspace.verdicts.history()
+    spelt = known_spelling(report.labels, history.labels)
+    parents = {spelt[child]: parent and spelt[parent] for child, parent in report.parents.items()}
+    statements = Statements.of_file(list(spelt.values()), verdicts.with_columns(pl.col("label").replace(spelt)))
+    return Standing(workspace.catalog, History([]), statements).truth(taxonomy=history.taxonomy.changed(parents))
 
 
 def columns_for(wanted: list[str], labels: list[str], values: NDArray[Any], fill: float) -> NDArray[Any]:

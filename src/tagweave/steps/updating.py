@@ -25,10 +25,11 @@ def fit_and_store(workspace: Workspace, request: FitRequest | None = None, ray: 
         if not workspace.catalog.image_count:
             raise InputError("The sources hold no usable image.")
         standing = Standing.read(workspace)
-        history, truth = standing.history, standing.truth()
-        del standing
+        history = standing.history
         changes = request.changes(history) if request else []
         settings = settings_of(history.after(changes))
+        truth = standing.truth(taxonomy=settings.taxonomy)
+        del standing
         if not settings.names and not truth.labels:
             raise InputError("There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`.")
         if request:

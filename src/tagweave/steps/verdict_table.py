@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tagweave.labels.paths import written_paths
 from tagweave.steps.truth import Standing
 
 _KINDS = "image", "page", "host"
@@ -23,7 +24,7 @@ def verdict_table(standing: Standing) -> pl.DataFrame:
         .sort("row", "column")
         .select(
             *(pl.when(kind=kind).then(name).alias(kind) for kind in _KINDS),
-            label=standing.label(),
+            label=standing.label().replace(written_paths(standing.labels, standing.history.taxonomy)),
             value=pl.col("value").cast(pl.Int8),
             source=pl.when("is_audit").then(pl.lit("audit")).otherwise(at("source").replace("audit", "review")),
             time=standing.time(),

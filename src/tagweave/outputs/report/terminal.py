@@ -19,6 +19,8 @@ def evaluation_text(result: Mapping[str, Any]) -> str:
         for label, row in result["labels"].items()
     ]
     overall = result["overall"]
+    if not labels:
+        return _notes(result)
     parts = [
         _table([["Label", "Yes", *(title for _, title in PER_LABEL)], *labels]),
         _table(
@@ -33,13 +35,14 @@ def evaluation_text(result: Mapping[str, Any]) -> str:
             [variant_title(row["use"], result), number(row["map"]), change(row["change"]["map"])] for row in signals
         ]
         parts.append(_table([["Refitted", "mAP", "Change"], *rows]))
-    parts.append(
-        "\n".join(
-            textwrap.fill(printable(line), _WIDTH, break_long_words=False, break_on_hyphens=False)
-            for line in [headline(result), *result["notes"]]
-        )
+    return "\n\n".join([*parts, _notes(result)])
+
+
+def _notes(result: Mapping[str, Any]) -> str:
+    return "\n".join(
+        textwrap.fill(printable(line), _WIDTH, break_long_words=False, break_on_hyphens=False)
+        for line in [headline(result), *result["notes"]]
     )
-    return "\n\n".join(parts)
 
 
 def _with_interval(figures: Mapping[str, Any], name: str, digits: int) -> str:

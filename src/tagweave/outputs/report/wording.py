@@ -1,5 +1,6 @@
 """What the figures are called, and how they are written."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,6 +49,8 @@ def counted(count: int, plural: str) -> str:
 
 
 def headline(result: Mapping[str, Any]) -> str:
+    if result["method"] == "audit":
+        return "Measured by the audits alone."
     size = f"{counted(result['count'], result['unit'])} and {counted(len(result['labels']), 'labels')}"
     if result["truth"]:
         return f"Measured against {result['truth']}, on {size}."
@@ -57,3 +60,31 @@ def headline(result: Mapping[str, Any]) -> str:
 def variant_title(use: list[str], result: Mapping[str, Any]) -> str:
     every = {signal for row in result["signals"] for signal in row["use"]}
     return f"{use[0].capitalize()} alone" if len(use) == 1 else f"Without {' and '.join(sorted(every - set(use)))}"
+
+
+def threshold_text(value: float, basis: str) -> str:
+    return "one of" if basis == "group" else "over 1" if value > 1 else f"{value:.{2 if 0.01 < value < 0.99 else 4}f}"
+
+
+def audit_sentence(audit: Mapping[str, Any]) -> str:
+    """Of one of the `audits` of `status` and `evaluate`."""
+    basis, wanted = audit["basis"], audit["wanted"]
+    waiting = f" ({audit['waiting']:,} more wait for a gap in the queue)" if audit["waiting"] else ""
+    where = "In its group" if basis == "group" else f"At the threshold {threshold_text(audit['threshold'], basis)}"
+    if audit["precision"] is None:
+        found = "no tagged image has been checked" if audit["tagged"] else "the model tags nothing"
+    elif audit["checked"] == audit["tagged"]:
+        found = f"precision is {audit['precision']:.2f}, with all {counted(audit['tagged'], 'tags')} checked"
+    else:
+        bound = math.floor(100 * audit["bound"] + 1e-9) / 100
+        found = f"precision is {audit['precision']:.2f}, and at least {bound:.2f} with 95% confidence"
+    parts = [f"{counted(audit['answers'], 'audit answers')}{waiting}.", f"{where}, {found}."]
+    if basis == "proven":
+        parts.append(f"That proves {wanted:g}.")
+    elif basis == "raised":
+        parts.append(f"The fit's own threshold fell short of {wanted:g}, and none is proven.")
+    elif basis == "fit" and wanted is not None:
+        parts.append(f"The threshold is an estimate for {wanted:g}.")
+    if audit["needed"]:
+        parts.append(f"A proof needs about {audit['needed']:,} more answers.")
+    return " ".join(parts)

@@ -1,15 +1,21 @@
 """XMP keywords as labels, from sidecars and from inside the photos."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from tagweave.errors import InputError, ItemError
+from tagweave.labels.identity import label_key
+from tagweave.labels.taxonomy import Taxonomy
+from tagweave.progress import abridged
 from tagweave.sources.labels.columns import looks_like_image
 from tagweave.sources.labels.label_file import LabelFile, Row, assemble, other_labels, verdict_table
 from tagweave.sources.xmp.embedded import embedded_packet
-from tagweave.sources.xmp.keywords import ADDRESS, Keywords, Names, has_keywords
+from tagweave.sources.xmp.keywords import ADDRESS, Keywords, Levels, Names, has_keywords, keyed
 from tagweave.sources.xmp.owners import Siblings
 from tagweave.sources.xmp.packet import Packet
 
@@ -31,6 +37,7 @@ def read(path: Path, partial: bool) -> LabelFile:
     images: list[_Said] = []
     failures: list[str] = []
     deleted: Names = {}
+    paths: dict[Levels, None] = {}
     for number, (image, name, sidecars) in enumerate(_subjects(path, failures), 1):
         try:
             packets = [packet for packet in map(Packet.from_sidecar, sidecars) if has_keywords(packet)]
@@ -42,16 +49,44 @@ def read(path: Path, partial: bool) -> LabelFile:
             name = next((address for packet in packets for address in packet.values(ADDRESS)), name)
         keywords = [Keywords(packet) for packet in packets]
         said = _said(name, number, keywords)
+        paths |= dict.fromkeys(item.path for found in keywords for item in found.items if len(item.path) > 1)
+        paths |= dict.fromkeys(path for found in keywords for key, path in found.paths.items() if key in said.no)
         deleted |= {key: label for found in keywords for key, label in found.deleted_labels.items() if key in said.no}
         if said.yes or said.no:  # Otherwise nobody has looked at this image.
             images.append(said)
     left_out = f" {len(failures):,} files were left out: {'; '.join(failures[:_LISTED_FAILURES])}." if failures else ""
-    rows = list(_rows(images, deleted, partial))
+    given = {key: label for image in images for key, label in image.yes.items()}
+    taxonomy, spelt, unplaced = _hierarchy(paths, deleted | given)
+    above = {level: spelt[level] for key in given for level in taxonomy.path(key)[:-1]}
+    rows = list(_rows(images, above | given, deleted, partial))
     if not rows:
         raise InputError(f"it holds no VOC annotations, and no XMP keywords other than tagweave's own tags.{left_out}")
     noes = ", with a no for each deleted tag" if any(value is False for _, _, value, _ in rows) else ""
     reading = f"Read as the XMP keywords of the images that have any{noes}; {other_labels(partial)}.{left_out}"
-    return assemble("image", verdict_table(rows), not partial, reading)
+    if unplaced:
+        reading += (
+            f" Filed in several places, and so given no parent: {', '.join(abridged(unplaced, _LISTED_FAILURES))}."
+        )
+    file = assemble("image", verdict_table(rows), not partial, reading, above.values())
+    labels = keyed(file.labels)
+    parents = {child: parent for child, parent in taxonomy.parents.items() if child in labels and parent in labels}
+    return replace(file, parents={labels[child]: labels[parent] for child, parent in parents.items()})
+
+
+def _hierarchy(paths: Iterable[Levels], labels: Names) -> tuple[Taxonomy, Names, list[str]]:
+    """The parents, by key; each key's spelling; and the levels that have several parents, or are their own."""
+    paths = [path for path in paths if label_key(path[-1]) in labels]
+    spelt, above = keyed(level for path in paths for level in path), defaultdict(set)
+    for path in paths:
+        for parent, child in pairwise(key for key, _ in groupby(map(label_key, path))):  # New York|New York
+            above[child].add(parent)
+    taxonomy, unplaced = Taxonomy(), []
+    for child, (parent, *others) in above.items():
+        if others or child in taxonomy.path(parent):
+            unplaced.append(spelt[child])
+        else:
+            taxonomy.parents[child] = parent
+    return taxonomy, spelt, unplaced
 
 
 def _said(name: str, row: int, keywords: list[Keywords]) -> _Said:
@@ -64,9 +99,8 @@ def _said(name: str, row: int, keywords: list[Keywords]) -> _Said:
     return _Said(name, row, yes, no, _without(ours | upper | disputed, yes | no))
 
 
-def _rows(images: list[_Said], deleted: Names, partial: bool) -> Iterator[Row]:
+def _rows(images: list[_Said], given: Names, deleted: Names, partial: bool) -> Iterator[Row]:
     """A missing keyword is a no only where the user gives keywords, and only for those that the user gives."""
-    given = {key: label for image in images for key, label in image.yes.items()}
     labels, only_deleted = deleted | given, _without(deleted, given)
     for image in images:
         if not image.yes and labels.keys().isdisjoint(image.no):

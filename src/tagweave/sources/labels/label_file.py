@@ -24,6 +24,7 @@ class LabelFile:
     verdicts: pl.DataFrame
     complete: bool  # A listed subject's other labels are "no".
     reading: str  # How the file was understood, for the user to check.
+    parents: dict[str, str | None] | None = None  # By child. None if they are still in the labels, as `animal>dog`.
 
 
 def verdict_table(rows: Iterable[Row]) -> pl.DataFrame:

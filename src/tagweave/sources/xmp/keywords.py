@@ -18,7 +18,7 @@ KEYWORD_FIELDS = LIGHTROOM, DIGIKAM, FLAT
 
 FORMAT = "tagweave:Format"  # Absent in format 1, which had only the next two.
 ADDRESS = "tagweave:Address"  # The image, where the sidecar lies apart from it.
-WRITTEN = "tagweave:Written"  # The tags that tagweave added, each to all three fields.
+WRITTEN = "tagweave:Written"  # The tags that tagweave added, each to all three fields, as `animal|dog`.
 SEEN = "tagweave:Seen"  # The other keywords with their fields, as `dog|dc:subject digiKam:TagsList`.
 DELETED = "tagweave:Deleted"
 CONFIRMED = "tagweave:Confirmed"  # The tags that had a yes verdict.
@@ -31,6 +31,7 @@ _INTERNAL = re.compile(r"(darktable|_Digikam_Internal_Tags_)\||[A-Za-z]\w*:[A-Za
 _DARKTABLE_WORDS = {"darktable", "format", "changed", "exported", "printed", *PICTURE_SUFFIXES, *RAW_SUFFIXES}
 
 Names = dict[str, str]  # Spellings by their `label_key`.
+Levels = tuple[str, ...]  # ("Animals", "dog")
 
 
 class Item(NamedTuple):
@@ -38,7 +39,7 @@ class Item(NamedTuple):
 
     field: str
     text: str
-    path: tuple[str, ...]  # ("Animals", "dog")
+    path: Levels
     key: str  # Of the last level.
 
 
@@ -65,12 +66,15 @@ def has_keywords(packet: Packet) -> bool:
 
 class Keywords:
     def __init__(self, packet: Packet) -> None:
-        self.written = keyed(packet.values(WRITTEN))
+        self.paths = {label_key(path[-1]): path for text in packet.values(WRITTEN) if (path := _split(text, "|"))}
+        self.written = {key: path[-1] for key, path in self.paths.items()}
         self.deleted_earlier = keyed(packet.values(DELETED))
         seen = [entry.partition("|") for entry in packet.values(SEEN)]
         self.seen = keyed(name for name, _, _ in seen)
-        self.all_items = _items(packet, self.seen | self.deleted_earlier | self.written)
-        self.items = _meant(self.all_items, self.written)
+        self.all_items = _items(
+            packet, {key: (name,) for key, name in (self.seen | self.deleted_earlier).items()} | self.paths
+        )
+        self.items = _meant(self.all_items, self.paths)
         self.upper_levels = keyed(level for item in self.items for level in item.path[:-1])
         self.fields: dict[str, set[str]] = defaultdict(set)
         for item in self.items:
@@ -90,19 +94,28 @@ class Keywords:
         traces.update(keyed(packet.values(CONFIRMED)))
         self.deleted_labels = {key: name for key, name in self.deleted.items() if key in traces}
 
-        self._exact = {(item.field, item.key) for item in self.items if item.text == self.written.get(item.key)}
+        self._exact = {(item.field, item.key) for item in self.items if self._is_as_written(item)}
         self.users = keyed(
             item.path[-1] for item in self.items if not self.is_ours(item) and item.key not in self.deleted
         )
 
     def is_ours(self, item: Item) -> bool:
-        """A tag that was since filed in a hierarchy is the user's, and so is another spelling beside ours."""
-        is_other_spelling = item.text != self.written.get(item.key) and (item.field, item.key) in self._exact
-        return _is_tag(item, self.written) and not is_other_spelling
+        """A tag that was since filed elsewhere is the user's, and so is another spelling beside ours."""
+        is_other_spelling = not self._is_as_written(item) and (item.field, item.key) in self._exact
+        return _is_tag(item, self.paths) and not is_other_spelling
+
+    def _is_as_written(self, item: Item) -> bool:
+        return item.key in self.paths and item.text == spelt(self.paths[item.key], item.field)
 
 
-def _is_tag(item: Item, written: Names) -> bool:
-    return len(item.path) == 1 and item.key in written
+def spelt(path: Levels, field: str) -> str:
+    return path[-1] if field == FLAT else ("/" if field == DIGIKAM else "|").join(path)
+
+
+def _is_tag(item: Item, written: dict[str, Levels]) -> bool:
+    if item.key not in written:
+        return False
+    return len(item.path) == 1 or list(map(label_key, item.path)) == list(map(label_key, written[item.key]))
 
 
 def _saved_by_immich(packet: Packet) -> bool:
@@ -110,17 +123,18 @@ def _saved_by_immich(packet: Packet) -> bool:
     return not packet.has(FORMAT) and "ExifTool" in packet.toolkit and (packet.has(DIGIKAM) or packet.has(WRITTEN))
 
 
-def _items(packet: Packet, recorded: Names) -> list[Item]:
+def _items(packet: Packet, recorded: dict[str, Levels]) -> list[Item]:
     paths = {field: {text: _split(text, "|") for text in packet.values(field)} for field in (FLAT, LIGHTROOM)}
     # digiKam reads `AC/DC` as two levels, and saves it as `AC|DC` and `DC`.
+    slashed = {label_key("/".join(path)): path for path in recorded.values()}
     for text, path in paths[LIGHTROOM].items():
-        whole = "/".join(path)
-        if len(path) > 1 and label_key(whole) in recorded and label_key(path[-1]) not in recorded:
-            paths[LIGHTROOM][text] = (whole,)
-            if whole not in paths[FLAT] and path[-1] in paths[FLAT]:
-                paths[FLAT][path[-1]] = (whole,)
+        meant = slashed.get(label_key("/".join(path)), path)
+        if len(meant) < len(path) and (len(meant) > 1 or label_key(path[-1]) not in recorded):
+            paths[LIGHTROOM][text] = meant
+            if meant[-1] not in paths[FLAT] and path[-1] in paths[FLAT]:
+                paths[FLAT][path[-1]] = meant[-1:]
     # Its own field is split on `/`, so the others must say whether that is one keyword. Immich writes it as `AC|DC`.
-    others = [*((name,) for name in recorded.values()), *paths[FLAT].values(), *paths[LIGHTROOM].values()]
+    others = [*recorded.values(), *paths[FLAT].values(), *paths[LIGHTROOM].values()]
     known = paths[FLAT] | paths[LIGHTROOM] | {"/".join(path): path for path in others}
     paths[DIGIKAM] = {
         text: known.get(text) or tuple(level.replace("|", "/") for level in _split(text, "/"))
@@ -134,7 +148,7 @@ def _items(packet: Packet, recorded: Names) -> list[Item]:
     ]
 
 
-def _meant(items: list[Item], written: Names) -> list[Item]:
+def _meant(items: list[Item], written: dict[str, Levels]) -> list[Item]:
     """Without the programs' own keywords, and without the levels of a hierarchy that the flat field repeats."""
     flat = {item.key for item in items if item.field == FLAT}
     repeated = flat & (levels(items) | (_DARKTABLE_WORDS if {"darktable", "format"} <= flat else set()))
@@ -144,5 +158,5 @@ def _meant(items: list[Item], written: Names) -> list[Item]:
     return [item for item in items if item.key not in repeated]
 
 
-def _split(keyword: str, separator: str) -> tuple[str, ...]:
+def _split(keyword: str, separator: str) -> Levels:
     return tuple(level.strip() for level in keyword.split(separator) if level.strip())
