@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Depends, File, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, File, Form, Header, HTTPException, Query, Request, Response
 
 from tagweave.errors import InputError
 from tagweave.labels.tagging import tags
@@ -21,8 +21,6 @@ from tagweave.sources.labels.names import typed_names
 from tagweave.workspace.verdicts import current_user
 
 LARGEST_UPLOAD = 128 * 2**20
-
-router = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Problem, "description": "Refused"}})
 
 
 async def _service(request: Request) -> Service:
@@ -38,6 +36,25 @@ async def _session(service: Running) -> Session:
 
 
 Open = Annotated[Session, Depends(_session)]
+
+
+def _workspace_id(session: Session) -> str:
+    return hashlib.sha256(os.fsencode(session.workspace.path.resolve())).hexdigest()[:16]
+
+
+async def _same_workspace(
+    session: Open, tagweave_workspace: Annotated[str | None, Header(include_in_schema=False)] = None
+) -> None:
+    """A page that outlives its server must not write to whichever workspace is served at that address next."""
+    if tagweave_workspace not in (None, _workspace_id(session)):
+        raise HTTPException(412, "This server has another workspace open.")
+
+
+router = APIRouter(
+    prefix="/api",
+    dependencies=[Depends(_same_workspace)],
+    responses={"4XX": {"model": schemas.Problem, "description": "Refused"}},
+)
 
 
 async def _label(session: Open, label: str) -> LabelView:
@@ -87,7 +104,7 @@ def state(
     changes = session.ledger.changes  # First, so that a client who is told of it has been told all up to it.
     return schemas.State(
         name=session.workspace.path.name,
-        workspace=hashlib.sha256(os.fsencode(session.workspace.path.resolve())).hexdigest()[:16],
+        workspace=_workspace_id(session),
         user=current_user(),
         images=session.collection.size,
         addresses=int(session.collection.images["addresses"].sum()),
@@ -126,7 +143,7 @@ def end_group(service: Running, session: Open, label: str) -> schemas.State:
 @router.post("/labels/rename")
 def rename_label(service: Running, session: Open, request: schemas.NewName) -> schemas.Label:
     """Rename a label, or merge it into another."""
-    name = edits.rename(session, request.label, request.name)
+    name = edits.rename(session, request.label, request.name, request.merge)
     service.verdicts_changed()
     return session.describe(name)
 

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.api import router
 from tagweave.review.collection import UnknownError
-from tagweave.review.edits import GoneError
+from tagweave.review.edits import GoneError, TakenError
 from tagweave.review.guards import Access, Guard
 from tagweave.review.service import Service
 
@@ -23,6 +23,7 @@ _PROBLEMS_NAMED = 5
 _STATUS_OF = {
     UnknownError: 404,
     GoneError: 409,
+    TakenError: 409,
     InputError: 400,
     ItemError: 422,
     TagweaveError: 500,

@@ -23,6 +23,10 @@ class GoneError(InputError):
     """A client acts on a label that has been deleted since it looked."""
 
 
+class TakenError(InputError):
+    """Another label has the name, and the client did not ask for a merge."""
+
+
 def record(session: Session, request: schemas.Verdicts) -> schemas.Stored:
     """Store a request's verdicts, or none if one is wrong."""
     ledger, store, resolved = session.ledger, session.workspace.verdicts, _resolve(session, request)
@@ -81,9 +85,12 @@ def ungroup(session: Session, label: str) -> None:
             session.workspace.verdicts.append(log.Grouped(kept))
 
 
-def rename(session: Session, label: str, name: str) -> str:
+def rename(session: Session, label: str, name: str, merge: bool) -> str:
     with session.ledger.changing():
-        return rename_label(session.workspace, session.name_of(label), name)
+        label, other = session.name_of(label), session.ledger.history.find(name)
+        if other and other.name != label and not merge:
+            raise TakenError(f"There is a label {other.name!r} already.")
+        return rename_label(session.workspace, label, name)
 
 
 def delete(session: Session, label: str, imported: bool) -> None:

@@ -63,7 +63,8 @@ class FitState(Shape):
 class State(Shape):
     name: str
     workspace: str
-    """Tells this workspace from others that were served at the same address."""
+    """Tells this workspace from others that were served at the same address. Send it as the header
+    `Tagweave-Workspace`, and a server of another one answers 412."""
     user: str | None
     """Who is recorded as giving a verdict that has no `by`."""
     images: int
@@ -94,7 +95,8 @@ class NewLabels(Shape):
 class NewName(Shape):
     label: LabelName
     name: LabelName
-    """If another label has this name, the two are merged."""
+    merge: bool = True
+    """If another label has that name, merge the two. If false, refuse with 409."""
 
 
 class Image(Shape):
