@@ -4,8 +4,23 @@ from pathlib import Path
 
 import pytest
 
-CHROMIUM_NAMES = "chromium", "chromium-browser", "google-chrome", "chrome"
+PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome", "chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET_FIREFOX = {
+    "network.dns.disabled": True,  # The tests use bare loopback addresses, so this stops only Firefox's own traffic.
+    "network.captive-portal-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    "toolkit.telemetry.enabled": False,
+    "toolkit.telemetry.unified": False,
+}
+# The channel is Playwright's way to drive a stock Firefox, through WebDriver BiDi.
+LAUNCH = {
+    "chromium": {"args": QUIET_CHROMIUM},
+    "firefox": {"channel": "moz-firefox", "firefox_user_prefs": QUIET_FIREFOX},
+}
 
 
 @pytest.fixture(scope="session")
@@ -14,15 +29,19 @@ def example_site():
 
 
 @pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which the crawler's tests need.
-def browser():
+def browser(request):
+    """Chromium, unless a test names another as an indirect parameter."""
     from playwright.sync_api import sync_playwright
 
-    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
+    name = getattr(request, "param", "chromium")
+    program = os.environ.get(name.upper()) or next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if program is None:
-        assert not os.environ.get("CI"), "CI must install Chromium"
-        pytest.skip("needs Chromium on PATH, or its path in $CHROMIUM")
+        assert not os.environ.get("CI"), f"CI must install {name}"
+        pytest.skip(f"needs {name} on PATH, or its path in ${name.upper()}")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
+        launched = playwright[name].launch(executable_path=program, **LAUNCH[name])
+        yield launched
+        launched.close()
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def opened(page, path):
     events = []
     page.on("request", lambda request: request.is_navigation_request() or events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
-    page.on("pageerror", events.append)
+    page.on("pageerror", lambda error: events.append(error))
     page.goto(Path(path).resolve().as_uri())
     return events
 
