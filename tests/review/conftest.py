@@ -1,10 +1,12 @@
 import io
 import random
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from builders import html, response, write_warc
 from PIL import Image
+from reviewing import Server, User
 
 from tagweave import Project
 
@@ -55,3 +57,23 @@ def copy_workspace(tmp_path_factory, tiny_encoder):
         write_warc(folder / "crawl.warc.gz", list(crawl_records())), encoder=tiny_encoder
     )
     return lambda: shutil.copytree(folder / "work", tmp_path_factory.mktemp("review") / "work")
+
+
+@pytest.fixture(scope="module")
+def running_server(copy_workspace):
+    with Server(copy_workspace()) as server:
+        yield server
+
+
+@pytest.fixture
+def server(running_server):
+    """`tagweave review` with no label. The tests of a file share it, because its first fit is slow."""
+    yield running_server
+    running_server.reset()
+
+
+@pytest.fixture
+def new_user(browser, server):
+    """Makes a user, with a browser profile and a connection to the server of their own."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(User.at(browser, server, **options))

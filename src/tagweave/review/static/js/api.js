@@ -1,12 +1,38 @@
 // Calls to the server. A refusal becomes an Error that carries the server's own words.
 
+const QUICK_MS = 8000;
+// A first search or explanation loads the encoder.
+const SLOW_MS = 60_000;
+const QUICK_PATHS = ["state", "verdicts", "undo", "scores", "threshold"];
+
+/** The request may or may not have been carried out, and a later try may work. */
+export class Outage extends Error {}
+
+const OUTAGES = {
+  401: "The server has restarted with a new token. Open the address that it printed, in any tab of this browser.",
+  412: "This address now serves another workspace. Reload the page, or start the earlier server again.",
+};
+
+const headers = { "Content-Type": "application/json" };
+
+/** From now on, a server that has another workspace open refuses this page. */
+export const keepTo = (workspace) => (headers["Tagweave-Workspace"] = workspace);
+
 async function call(path, options) {
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("The server does not answer. Is tagweave review still running?");
-  });
-  if (response.ok) return response.json();
-  const { detail } = await response.json().catch(() => ({ detail: `The server failed (${response.status}).` }));
-  throw new Error(detail);
+  const signal = AbortSignal.timeout(QUICK_PATHS.includes(path.split("?")[0]) ? QUICK_MS : SLOW_MS);
+  let response, text;
+  try {
+    response = await fetch(`api/${path}`, { headers, signal, cache: "no-store", ...options });
+    text = await response.text();
+    if (response.ok) return JSON.parse(text);
+  } catch {
+    throw new Outage("The server does not answer. Is tagweave review still running?");
+  }
+  const { status } = response;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  const message = OUTAGES[status] ?? (isJson ? JSON.parse(text).detail : `The server failed (${status}).`);
+  const passing = status >= 500 || [401, 403, 408, 412, 429].includes(status);
+  throw Object.assign(passing ? new Outage(message) : new Error(message), { status });
 }
 
 export function get(path, parameters = {}) {
@@ -14,16 +40,6 @@ export function get(path, parameters = {}) {
   return call(`${path}?${new URLSearchParams(given)}`);
 }
 
-let lastWrite = Promise.resolve();
-
-/** Writes go out one at a time, so that a quick "yes, no, undo" reaches the disk in that order. */
-export function send(method, path, body) {
-  const options = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const write = lastWrite.then(() => call(path, options));
-  lastWrite = write.catch(() => {});
-  return write;
-}
-
-export const writesDone = () => lastWrite;
+export const send = (method, path, body, options) => call(path, { method, body: JSON.stringify(body), ...options });
 
 export const thumbnail = (sha256, size = "small") => `api/images/${sha256}/thumbnail?size=${size}`;

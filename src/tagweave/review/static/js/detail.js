@@ -1,98 +1,142 @@
-// The detail view: one image with its verdict, reasons, text and pages.
+// The detail view: the current image with its verdict, pages, reasons and text.
 
+import { judgeCard } from "./answering.js";
 import { get, thumbnail } from "./api.js";
-import { byId, counted, element, percent } from "./dom.js";
-import { currentCard } from "./grid.js";
+import { scoreOf, standingOf } from "./card.js";
+import { choices } from "./choices.js";
+import { byId, counted, element, percent, setText } from "./dom.js";
+import { follow } from "./follow.js";
+import { allCards, currentCard, isLoading, moveTo } from "./grid.js";
+import { raiseProblems } from "./messages.js";
 import { neighbourhood } from "./neighbourhood.js";
 import { reasons } from "./reasons.js";
-import { currentLabel, go, isAudit, on, state } from "./state.js";
-import { judgeCard, judgeWhole } from "./verdicts.js";
+import { keepWatching, Sight } from "./sight.js";
+import { currentLabel, go, isQueue, on, state } from "./state.js";
+import { wholeList } from "./wholes.js";
 
-let turn = 0;
+/** The open `card`, the `sight` of its large picture, and the parts that are filled in as answers arrive. */
+let shown = null;
+let visit = 0;
+let updates = [];
 
 const part = (title, ...content) => element("section", {}, element("h3", {}, title), content);
 
-/** A yes and a no button. Pressing the one that is on takes the verdict back. */
-function answerButtons(id, verdict, answer) {
-  return [true, false].map((value) => {
-    const attributes = { id: `${id}-${value}`, class: value ? "yes" : "no", "aria-pressed": verdict === value };
-    return element("button", { ...attributes, click: () => answer(verdict === value ? null : value) }, value ? "Yes" : "No");
-  });
-}
+// An audit is blind, and a verdict on a page would train the model on the audited image.
+const isBlind = () => isQueue(state.view, "audit");
 
-function wholeRow(id, subject, verdict, title, note) {
-  const buttons = answerButtons(id, verdict, (value) => judgeWhole(subject, value));
-  const words = element("span", { class: "grow" }, title, element("small", { class: "quiet" }, note));
-  return element("li", { class: "row" }, words, state.view.label && buttons);
-}
+export const judgeShown = (value) => judgeCard(shown.card, value, shown.sight);
 
-function pagesPart({ pages, page_count, hosts }) {
-  const rows = pages.map(({ address, title, images, verdict, is_folder }, index) => {
-    const note = [`Whole ${is_folder ? "folder" : "page"}, ${counted(images, "image")}`, title && address].filter(Boolean).join(" · ");
-    return wholeRow(`page-${index}`, { page: address }, verdict, title || address, note);
-  });
-  hosts.forEach(({ host, verdict, pages: count }, index) => {
-    rows.push(wholeRow(`host-${index}`, { host }, verdict, host, `Whole host, ${counted(count, "page")}`));
-  });
-  return part(`Shown on ${counted(page_count, "page")}`, element("ul", { class: "rows" }, rows));
-}
-
-function pictureColumn(card, image, showScores) {
-  const { label } = state.view;
-  const score = image.scores.find((each) => each.label === label);
-  const verdictLine = [label, showScores && score?.probability != null && percent(score.probability)].filter(Boolean);
-  const similar = () => go({ like: card.sha256 });
-  const tags = image.scores.filter((each) => each.tagged).map((each) => element("span", { class: "chip" }, each.label));
+function wholesOf({ pages, hosts }) {
+  const about = (whole, ...facts) => {
+    const inherits = whole.verdict === null && whole.inherited !== null;
+    return [inherits && `${whole.inherited ? "Yes" : "No"} by its host`, ...facts].filter(Boolean).join(" · ");
+  };
   return [
-    element("div", { class: "frame large" }, element("img", { src: thumbnail(card.sha256, "large"), alt: "" })),
-    element(
-      "div",
-      { class: "row" },
-      element("strong", { class: "grow" }, verdictLine.join(": ")),
-      label && answerButtons("image", card.verdict, (value) => judgeCard(card, value)),
-      element("button", { id: "similar", click: similar }, "Similar images ", element("kbd", {}, "S")),
-    ),
-    showScores && part("Tags", element("p", { class: "row" }, tags.length ? tags : "None")),
-    part(`Address · ${image.width} × ${image.height} pixels`, image.addresses.map((address) => element("p", {}, address))),
+    ...pages.map((page) => {
+      const size = `Whole ${page.is_folder ? "folder" : "page"}, ${counted(page.images, "image")}`;
+      return { ...page, kind: "page", name: page.address, about: about(page, size, page.title && page.address) };
+    }),
+    ...hosts.map((host) => {
+      const size = `Whole host, ${counted(host.pages, "page")}`;
+      return { ...host, kind: "host", name: host.host, about: about(host, size) };
+    }),
   ];
 }
 
-export async function openDetail(card) {
-  if (!card) return;
-  const mine = ++turn;
-  const dialog = byId("detail");
-  const { label } = state.view;
-  const wasOpen = dialog.open;
-  const image = await get(`images/${card.sha256}`, { label });
-  if (mine !== turn || (wasOpen && !dialog.open)) return;
-  // An audit is blind, and a verdict on a page would train the model on the audited image.
-  const blind = isAudit(state.view);
-  const explained = !blind && currentLabel()?.scored;
-  const why = element("div", { id: "reasons" }, "Working it out…");
-  const [home] = image.pages;
-  const context = [
-    explained && part(`Why this score for ${label}`, why),
+function showDetails(image, readAt) {
+  const { wholes, facts, context, tags, links, why } = shown;
+  const [home] = isBlind() ? [] : image.pages;
+  const chips = image.scores.filter((each) => each.tagged).map((each) => element("span", { class: "chip" }, each.label));
+  tags.replaceChildren(...(chips.length ? chips : ["None"]));
+  if (home) {
+    wholes.show(wholesOf(image), readAt);
+    links.replaceChildren(neighbourhood(home));
+  }
+  if (shown.isFilled) return;
+  shown.isFilled = true;
+  const addresses = image.addresses.map((address) => element("p", {}, address));
+  facts.append(isBlind() ? "" : part("Tags", tags), part(`Address · ${image.width} × ${image.height} pixels`, addresses));
+  // The buttons come first, so that nothing that arrives later moves them.
+  const parts = [
+    home && part(`Shown on ${counted(image.page_count, "page")}`, wholes.node),
+    !isBlind() && state.view.label && part(`Why this score for ${state.view.label}`, why),
     part("Text that the model reads", element("p", { class: "read-text", tabindex: 0 }, image.text || "None")),
-    !blind && home && pagesPart(image),
-    !blind && home && part("Links around its page · a full dot scores high", neighbourhood(home)),
+    home && part("Links around its page · a full dot scores high", links),
   ];
-  const focused = dialog.contains(document.activeElement) && document.activeElement.id;
-  const close = element("button", { id: "close-detail" }, "Close ", element("kbd", {}, "Esc"));
-  const columns = [pictureColumn(card, image, !blind), context].map((parts) => element("div", { class: "column" }, parts));
-  dialog.replaceChildren(
-    element("form", { method: "dialog", class: "dialog-head" }, element("h2", {}, card.address), close),
-    element("div", { class: "columns" }, columns),
+  context.replaceChildren(...parts.filter(Boolean));
+}
+
+/** All that belongs to the last image goes at once: no button or key can then answer for the wrong one. */
+function build(card) {
+  const picture = element("img", { src: thumbnail(card.sha256, "large"), alt: "" });
+  picture.addEventListener("error", () => (picture.alt = "Cannot be shown."));
+  visit++;
+  shown = {
+    card,
+    sight: new Sight(picture),
+    buttons: choices(() => standingOf(card), judgeShown),
+    score: element("strong"),
+    wholes: wholeList(),
+    facts: element("div", { class: "column facts" }),
+    context: element("div", { class: "column context" }, "Loading…"),
+    tags: element("p", { class: "row" }),
+    links: element("div"),
+    why: element("div", { id: "reasons" }, currentLabel()?.scored ? "Working it out…" : "No scores yet."),
+  };
+  const { buttons, score, facts, context } = shown;
+  const similar = element("button", { click: () => go({ like: card.sha256 }) }, "Similar images ", element("kbd", {}, "S"));
+  const words = element("span", { class: "grow" }, score, buttons.note);
+  const answers = element("div", { class: "row", id: "image-answers" }, words, state.view.label && buttons.node, similar);
+  setText(byId("detail-title"), card.address);
+  setText(byId("detail").querySelector(".confirmation"), "");
+  byId("detail-body").replaceChildren(
+    element("div", { class: "column" }, element("div", { class: "frame large" }, picture), answers),
+    context,
+    facts,
   );
-  if (!dialog.open) dialog.showModal();
-  (byId(focused) ?? close).focus({ preventScroll: true });
-  if (!explained) return;
-  why.replaceChildren(...(await get(`images/${card.sha256}/reasons`, { label }).then(reasons, (error) => [error.message])));
+  byId("detail").scrollTo(0, 0);
+  byId("close-detail").focus({ preventScroll: true });
+}
+
+function render() {
+  if (!byId("detail").open || !currentCard()) return;
+  if (shown?.card !== currentCard()) build(currentCard());
+  const score = scoreOf(shown.card);
+  const hidden = isQueue(state.view, "suspect") ? " without its verdict" : "";
+  setText(shown.score, [state.view.label, score !== null && percent(score) + hidden].filter(Boolean).join(": "));
+  shown.buttons.paint();
+  shown.wholes.paint();
+  for (const update of updates) update();
+}
+
+export function openDetail(card) {
+  if (!card || isLoading()) return;
+  shown = null;
+  byId("detail").showModal();
+  raiseProblems();
+  moveTo(allCards().indexOf(card));
 }
 
 export function startDetail() {
   const dialog = byId("detail");
+  const subject = () => (dialog.open && shown ? { sha256: shown.card.sha256, label: state.view.label, visit } : null);
+  updates = [
+    follow({
+      subject,
+      read: ({ sha256, label }) => get(`images/${sha256}`, { label }),
+      show: showDetails,
+      fail: (error) => shown.isFilled || setText(shown.context, error.message),
+    }),
+    follow({
+      subject: () => (!isBlind() && currentLabel()?.scored ? subject() : null),
+      read: ({ sha256, label }) => get(`images/${sha256}/reasons`, { label }),
+      show: (answer) => shown.why.replaceChildren(...reasons(answer)),
+      fail: (error) => setText(shown.why, error.message),
+    }),
+  ];
+  keepWatching(() => (dialog.open && shown ? [shown.sight] : []));
   on("open", openDetail);
+  on("cards", render);
   on("view", () => dialog.close());
-  for (const change of ["verdicts", "fit"]) on(change, () => dialog.open && openDetail(currentCard()));
   dialog.addEventListener("close", () => currentCard()?.node.focus());
 }

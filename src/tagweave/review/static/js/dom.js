@@ -21,3 +21,12 @@ export const shape = (tag, attributes = {}, ...children) =>
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** One image can be at several addresses, and an export has a row for each. */
+export const imagesAt = (images, addresses) =>
+  counted(images, "image") + (addresses === images ? "" : ` at ${addresses.toLocaleString("en")} addresses`);
+
+/** Leaves equal text alone, which a screen reader would otherwise read out again. */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}

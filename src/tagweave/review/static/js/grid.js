@@ -1,134 +1,109 @@
 // The cards on screen, the keyboard's place among them, and the selection.
 
-import { thumbnail } from "./api.js";
-import { byId, element, percent } from "./dom.js";
-import { announce, currentLabel, isAudit, on, state } from "./state.js";
+import { paintCard, reloadPicture } from "./card.js";
+import { byId } from "./dom.js";
+import { keepWatching } from "./sight.js";
+import { announce, currentLabel, on } from "./state.js";
 
-const MOSTLY_VISIBLE = 0.75;
-
-/** Images as the API lists them, each with its `node`, and later `inView`, `selected` and `saving`. */
 let cards = [];
+/** One past the last card once that is answered, so that a key too many changes nothing. */
 let cursor = 0;
-let previewThreshold = null;
+let anchor = null;
+let trialThreshold = null;
 
 export const allCards = () => cards;
 export const currentCard = () => cards[cursor];
 export const selectedCards = () => cards.filter((card) => card.selected);
-export const unansweredCards = () => cards.filter((card) => card.verdict === null && !card.saving);
 export const columnCount = () => getComputedStyle(byId("grid")).gridTemplateColumns.split(" ").length;
 
-/** Whether the picture has loaded and been on screen. */
-export const wasSeen = (card) => card.inView && card.node.querySelector("img").naturalWidth > 0;
+/** Whether the cards are about to be replaced. They may then belong to another view than the present one. */
+export const isLoading = () => byId("grid").ariaBusy === "true";
 
-let watcher;
-
-function watchCards() {
-  const notice = (entries) => {
-    for (const entry of entries.filter((each) => each.intersectionRatio >= MOSTLY_VISIBLE)) {
-      const card = cards.find((each) => each.node.contains(entry.target));
-      if (card) card.inView = true;
-    }
-    announce("cards");
-  };
-  watcher?.disconnect();
-  const rootMargin = `0px 0px -${byId("actions").offsetHeight}px 0px`;
-  watcher = new IntersectionObserver(notice, { rootMargin, threshold: MOSTLY_VISIBLE });
-  for (const card of cards) watcher.observe(card.node.firstChild);
-}
-
-function build(card) {
-  const button = (kind, title, symbol, click) =>
-    element("button", { class: kind, title, "aria-label": title, tabindex: -1, click }, symbol);
-  const answer = (value) => () => announce("answer", { card, value: card.verdict === value ? null : value });
-  const picture = element("img", { src: thumbnail(card.sha256), alt: "", draggable: "false", decoding: "async" });
-  picture.addEventListener("load", () => announce("cards"));
-  picture.addEventListener("error", () => (picture.alt = "Cannot be shown. Was its source moved or changed?"));
-  const frame = { class: "frame", title: card.address, click: (event) => pick(card, event.shiftKey) };
-  return element(
-    "li",
-    { class: "card", "data-sha256": card.sha256, focusin: () => moveTo(cards.indexOf(card), false) },
-    element("div", { ...frame, dblclick: () => announce("open", card) }, picture),
-    element(
-      "footer",
-      {},
-      element("span", { class: "score" }),
-      button("details", "Details", "•••", () => announce("open", card)),
-      state.view.label && [button("yes", "Yes", "✓", answer(true)), button("no", "No", "✕", answer(false))],
-    ),
-  );
+export function setLoading(loading) {
+  byId("grid").ariaBusy = loading;
+  paint();
 }
 
 export function paint() {
-  const threshold = previewThreshold ?? currentLabel()?.threshold;
-  cards.forEach((card, index) => {
-    const { node, verdict, probability } = card;
-    const scored = probability !== null && !isAudit(state.view);
-    const score = node.querySelector(".score");
-    score.textContent = scored ? percent(probability) : "";
-    score.classList.toggle("tagged", scored && probability >= threshold);
-    node.dataset.verdict = verdict;
-    node.tabIndex = index === cursor ? 0 : -1;
-    node.classList.toggle("current", index === cursor);
-    node.classList.toggle("selected", Boolean(card.selected));
-    node.classList.toggle("saving", Boolean(card.saving));
-    node.querySelector(".yes")?.setAttribute("aria-pressed", verdict === true);
-    node.querySelector(".no")?.setAttribute("aria-pressed", verdict === false);
-    const said = verdict === null ? "no verdict" : verdict ? "yes" : "no";
-    node.ariaLabel = [card.address, score.textContent, said, card.selected && "selected"].filter(Boolean).join(", ");
-  });
+  const threshold = trialThreshold ?? currentLabel()?.threshold;
+  if (!isLoading()) cards.forEach((card, index) => paintCard(card, index === cursor, threshold));
   announce("cards");
 }
 
-export function showCards(images) {
+export function showCards(shown) {
   const focusIsElsewhere = document.activeElement.matches(":focus-visible:not(#grid *)");
-  cards = images;
-  for (const card of cards) card.node = build(card);
+  cards = shown;
+  for (const card of cards) card.selected = false;
   byId("grid").replaceChildren(...cards.map((card) => card.node));
   cursor = 0;
-  paint();
-  scrollTo(0, 0);
-  watchCards();
+  setLoading(false);
+  if (cards.length) scrollTo(0, 0);
   if (!focusIsElsewhere) cards[0]?.node.focus({ preventScroll: true });
 }
 
-export function moveTo(index, focus = true) {
-  if (!cards[index]) return;
+function scrollToCard(card, block) {
+  const top = Math.max(0, ...["top", "problems"].map((id) => byId(id).getBoundingClientRect().bottom));
+  document.documentElement.style.scrollPadding = `${top + 8}px 0 ${byId("actions").offsetHeight + 8}px`;
+  card.node.scrollIntoView({ block });
+}
+
+function setCursor(index) {
   cursor = index;
   paint();
-  if (!focus) return;
+}
+
+export function moveTo(index) {
+  if (!cards[index]) return;
+  setCursor(index);
   cards[index].node.focus({ preventScroll: true });
-  cards[index].node.scrollIntoView({ block: "nearest" });
+  scrollToCard(cards[index], "nearest");
 }
 
 export function move(across, down = 0, extend = false) {
-  const target = cursor + across + down * columnCount();
-  if (extend && cards[target]) selectRange(cursor, target);
-  moveTo(target);
+  const [from, to] = [cursor, cursor + across + down * columnCount()];
+  moveTo(to);
+  if (extend && cards[to]) select(between(from, to));
 }
 
-function selectRange(from, to) {
-  for (const card of cards.slice(Math.min(from, to), Math.max(from, to) + 1)) card.selected = true;
+export const stepOn = () => (cards[cursor + 1] ? move(1) : setCursor(cards.length));
+
+/** Take the user to a card that they did not ask for. What comes into view cannot be answered at once. */
+export function reveal(card, block = "nearest") {
+  const hidden = cards.filter((each) => !each.sight.inView);
+  scrollToCard(card, block);
+  for (const { sight } of hidden) if (sight.inView) sight.startAgain();
+  moveTo(cards.indexOf(card));
 }
 
-let anchor = null;
+const between = (from, to) => cards.slice(Math.min(from, to), Math.max(from, to) + 1);
+
+/** Only what can be answered can be selected, so a selection needs no second look. */
+function select(chosen) {
+  for (const card of chosen) card.selected ||= card.sight.answerable;
+  paint();
+}
 
 export function pick(card, asRange = false) {
   if (!card) return;
-  if (asRange && cards.includes(anchor)) selectRange(cards.indexOf(anchor), cards.indexOf(card));
-  else card.selected = !card.selected;
+  if (asRange && cards.includes(anchor)) select(between(cards.indexOf(anchor), cards.indexOf(card)));
+  else card.selected = !card.selected && card.sight.answerable;
   anchor = card;
   paint();
 }
 
 export function selectAll(selected = selectedCards().length === 0) {
-  for (const card of cards) card.selected = selected;
+  for (const card of cards) card.selected = selected && card.sight.seen;
   paint();
 }
 
 export function startGrid() {
   on("threshold", (value) => {
-    previewThreshold = value;
+    trialThreshold = value;
     paint();
   });
-  on("workspace", paint);
+  for (const change of ["workspace", "outbox"]) on(change, paint);
+  on("focus", (card) => setCursor(cards.indexOf(card)));
+  on("pick", ({ card, asRange }) => pick(card, asRange));
+  on("recovered", () => cards.forEach(reloadPicture));
+  keepWatching(() => cards.map((card) => card.sight), paint);
 }

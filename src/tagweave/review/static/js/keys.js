@@ -1,13 +1,13 @@
 // Keyboard shortcuts, and the help that lists them.
 
-import { openDetail } from "./detail.js";
+import { judgeChosen, judgeRest, undo } from "./answering.js";
+import { judgeShown, openDetail } from "./detail.js";
 import { peek } from "./display.js";
 import { byId, element } from "./dom.js";
 import { currentCard, move, pick, selectAll } from "./grid.js";
 import { stepLabel } from "./labels.js";
 import { QUEUES } from "./queues.js";
 import { go } from "./state.js";
-import { judgeCard, judgeChosen, undo } from "./verdicts.js";
 
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 const inDetail = () => byId("detail").open;
@@ -16,13 +16,8 @@ const focus = (id) => () => {
   byId(id).focus();
   byId(id).select();
 };
-const answer = (value) => () => (inDetail() ? judgeCard(currentCard(), value) : judgeChosen(value));
-
-function arrow(key, event) {
-  if (!inDetail()) return move(...ARROWS[key], event.shiftKey);
-  move(ARROWS[key][0]);
-  return openDetail(currentCard());
-}
+const answer = (value) => () => (inDetail() ? judgeShown(value) : judgeChosen(value));
+const arrow = (key, event) => move(...ARROWS[key], event.shiftKey && !inDetail());
 
 function similar() {
   byId("detail").close();
@@ -36,10 +31,10 @@ const SHORTCUTS = [
   { keys: ["y"], does: "Yes, for the selection or the current image", run: answer(true), inDetail: true },
   { keys: ["n"], does: "No, likewise", run: answer(false), inDetail: true },
   { keys: ["x"], does: "Clear the verdict", run: answer(null), inDetail: true },
-  { keys: ["r"], does: "No for the rest: all that you have seen and neither answered nor selected", run: press("rest-no") },
+  { keys: ["r"], does: "No for the rest: all that you have seen and neither answered nor selected", run: judgeRest },
   { keys: ["u"], does: "Undo (Ctrl+Z too)", run: undo, inDetail: true },
   { keys: [" "], shown: ["Space"], does: "Select the current image", run: () => pick(currentCard()) },
-  { keys: ["a"], does: "Select all, or none", run: press("select-all") },
+  { keys: ["a"], does: "Select all that you have seen, or none", run: press("select-all") },
   { keys: ["escape"], shown: ["Esc"], does: "Select none, or leave a text box", run: () => selectAll(false) },
   { keys: ["enter"], shown: ["Enter"], does: "Details, with verdicts for a whole page or host", run: () => openDetail(currentCard()) },
   { keys: ["s"], does: "Similar images", run: similar, inDetail: true },
@@ -47,6 +42,7 @@ const SHORTCUTS = [
   { keys: ["q"], does: "Refresh the queue", run: press("refresh") },
   { keys: [..."123456"], shown: ["1–6"], does: "Choose a queue", run: (key) => go({ queue: Object.keys(QUEUES)[key - 1] }) },
   { keys: ["[", "]"], does: "Previous or next label", run: (key) => stepLabel(key === "[" ? -1 : 1) },
+  { keys: ["p"], does: "Verdicts on pages and hosts", run: press("show-wholes") },
   { keys: ["l"], does: "New label", run: focus("label-name") },
   { keys: ["/"], does: "Search by words", run: focus("words") },
   { keys: ["t"], does: "Threshold; then the arrows move it", run: focus("slider") },
@@ -72,7 +68,7 @@ function onKey(event) {
   if (command && key === "z" && !event.shiftKey) key = "u";
   else if (command || (event.altKey && /^\w/.test(key))) return undefined;
   const shortcut = SHORTCUTS.find(({ keys }) => keys.includes(key));
-  if (!shortcut || (inDetail() && !shortcut.inDetail)) return undefined;
+  if (!shortcut || (inDetail() && !shortcut.inDetail) || (byId("wholes").open && key !== "u")) return undefined;
   event.preventDefault();
   return event.repeat && !shortcut.repeats ? undefined : shortcut.run(key, event);
 }

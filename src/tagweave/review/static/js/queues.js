@@ -16,7 +16,7 @@ export const QUEUES = {
   },
   suspect: {
     title: "Likely wrong",
-    hint: "The model disagrees with these verdicts of yours. Change any that were slips.",
+    hint: "Each score here ignores the image's own verdict. Change a slip, or answer the same again to confirm.",
     empty: "The model disagrees with none of your verdicts.",
   },
   audit: {
@@ -33,10 +33,12 @@ export function describe(view) {
   if (view.words) return { hint: `Best matches for “${view.words}”.`, empty };
   if (view.like) return { hint: "Images that look like the first one.", empty };
   if (!view.label) return { hint: "A sample of this workspace.", empty: "No images yet. Run tagweave add first." };
-  if (view.queue === "useful" && !currentLabel()?.scored) {
-    const hint = state.workspace.fit.learning
-      ? "Scoring the images. You can start answering meanwhile."
-      : "No scores yet. Mark a few yeses here, or search for examples.";
+  const { scored, yes } = currentLabel();
+  if (view.queue === "audit" && !scored) return { ...QUEUES.audit, empty: "An audit needs scores. Mark a few yeses first." };
+  if (view.queue === "useful" && !(scored && yes)) {
+    const hint = scored
+      ? "The best matches first. Mark the yeses, then choose “Rest are no”."
+      : "Not scored yet. Mark a few yeses here, or search for examples.";
     return { ...QUEUES.useful, hint };
   }
   return QUEUES[view.queue] ?? QUEUES.useful;
@@ -48,7 +50,6 @@ function render() {
   for (const button of byId("queues").children) {
     button.setAttribute("aria-current", !isSearch(view) && button.dataset.queue === view.queue);
   }
-  byId("hint").textContent = describe(view).hint;
 }
 
 export function startQueues() {
@@ -64,5 +65,4 @@ export function startQueues() {
   });
   on("view", () => (byId("words").value = state.view.words ?? ""));
   on("view", render);
-  on("workspace", render);
 }

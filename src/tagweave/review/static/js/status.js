@@ -1,23 +1,18 @@
-// The model's state in the top bar, the problem banner, and the polling that keeps both current.
+// The model's state in the top bar, and the polling that keeps the whole page current.
 
-import { byId } from "./dom.js";
-import { on, refreshWorkspace, state } from "./state.js";
+import { byId, setText } from "./dom.js";
+import { setProblem } from "./messages.js";
+import { announce, on, refreshWorkspace, state } from "./state.js";
 
 const BUSY_POLL_MS = 250;
-const IDLE_POLL_MS = 2000;
+const IDLE_POLL_MS = 1000;
 let timer;
 let fitProblem = null;
-
-export function showProblem(message) {
-  byId("problem").firstChild.textContent = message;
-  // Shown afresh, so that it lies above an open dialog.
-  byId("problem").togglePopover(false);
-  byId("problem").togglePopover(Boolean(message));
-}
+let wasCutOff = false;
 
 function showStatus(kind, text) {
   byId("status").dataset.state = kind;
-  if (byId("status").textContent !== text) byId("status").textContent = text;
+  setText(byId("status"), text);
 }
 
 function showFit() {
@@ -27,28 +22,25 @@ function showFit() {
   else if (fit.problem) showStatus("broken", "Not learning");
   else if (labels.some((label) => label.scored)) showStatus("current", "Model up to date");
   else showStatus("idle", "No model yet");
-  if (fit.problem !== fitProblem) showProblem(fit.problem && `The model could not learn: ${fit.problem}`);
+  if (fit.problem !== fitProblem) setProblem("fit", fit.problem && `The model could not learn: ${fit.problem}`);
   fitProblem = fit.problem;
 }
 
 function pollSoon() {
   clearTimeout(timer);
-  timer = setTimeout(poll, state.workspace.fit.learning ? BUSY_POLL_MS : IDLE_POLL_MS);
-}
-
-async function poll() {
-  try {
-    await refreshWorkspace();
-    showFit();
-  } catch {
-    showStatus("broken", "Server not reachable");
-  }
-  pollSoon();
+  timer = setTimeout(refreshWorkspace, !state.outage && state.workspace.fit.learning ? BUSY_POLL_MS : IDLE_POLL_MS);
 }
 
 export function startStatus() {
-  on("workspace", showFit);
-  on("workspace", pollSoon);
-  byId("problem").lastChild.addEventListener("click", () => showProblem(null));
-  addEventListener("unhandledrejection", (event) => showProblem(event.reason.message));
+  on("contact", showFit);
+  on("outage", () => showStatus("broken", "Not connected"));
+  for (const result of ["contact", "outage"]) {
+    on(result, () => {
+      if (wasCutOff && !state.outage) announce("recovered");
+      wasCutOff = Boolean(state.outage);
+      pollSoon();
+    });
+  }
+  // A hidden tab's timers run once a minute.
+  document.addEventListener("visibilitychange", () => document.hidden || refreshWorkspace());
 }

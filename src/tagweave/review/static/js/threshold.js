@@ -1,12 +1,17 @@
 // The threshold slider, with the number of images tagged and what the audit says of them.
 
 import { get, send } from "./api.js";
-import { byId, counted, element, percent } from "./dom.js";
-import { announce, currentLabel, go, isAudit, on, refreshWorkspace, state } from "./state.js";
+import { byId, counted, element, imagesAt, percent, setText } from "./dom.js";
+import { follow } from "./follow.js";
+import { attempt, say, showFailure } from "./messages.js";
+import { announce, currentLabel, go, isQueue, on, refreshWorkspace, state } from "./state.js";
 
-let turn = 0;
-/** The slider's value while it differs from the saved one. */
-let dragged = null;
+/** The slider's `value` while the user holds it, or while it is `saving`. It never outlasts the view. */
+let trial = null;
+let lastSave = Promise.resolve();
+/** Counts the views, each of which starts with an empty report. */
+let visit = 0;
+let updateReport;
 
 const measure = (name, { value, low, high }) => [
   `${name} `,
@@ -16,7 +21,8 @@ const measure = (name, { value, low, high }) => [
 
 function auditText({ answered, waiting, precision, recall }) {
   const start = element("button", { class: "link", click: () => go({ queue: "audit" }) }, "audit a random sample");
-  if (!answered && !waiting) return ["To estimate precision and recall, ", isAudit(state.view) ? "answer the images below" : start, "."];
+  const next = isQueue(state.view, "audit") ? "answer these images" : start;
+  if (!answered && !waiting) return ["To estimate precision and recall, ", next, "."];
   return [
     precision ? measure("Precision", precision) : "Precision unknown · ",
     recall ? measure("recall", recall) : "recall unknown · ",
@@ -25,12 +31,10 @@ function auditText({ answered, waiting, precision, recall }) {
   ].flat();
 }
 
-function render({ threshold, chosen, tagged, histogram, audit }) {
-  if (dragged === null) byId("slider").value = threshold;
+function showReport({ threshold, chosen, tagged, tagged_addresses, histogram, audit }) {
   byId("slider").ariaValueText = `${percent(threshold)}, ${counted(tagged, "image")}`;
-  byId("threshold-value").textContent = `${+(threshold * 100).toFixed(1)}%`;
   byId("automatic").hidden = !chosen;
-  byId("tagged").textContent = `${counted(tagged, "image")} tagged`;
+  setText(byId("tagged"), `${imagesAt(tagged, tagged_addresses)} tagged`);
   byId("estimate").replaceChildren(...auditText(audit));
   const tallest = Math.log1p(Math.max(...histogram, 1));
   const bars = histogram.map((count, bin) =>
@@ -42,34 +46,64 @@ function render({ threshold, chosen, tagged, histogram, audit }) {
   byId("histogram").replaceChildren(...bars);
 }
 
-async function update() {
+function clearReport() {
+  for (const id of ["tagged", "histogram", "estimate"]) byId(id).replaceChildren();
+  byId("automatic").hidden = true;
+}
+
+function render() {
   const label = currentLabel();
-  const mine = ++turn;
-  byId("threshold").hidden = !label?.scored;
-  if (!label?.scored) return;
-  const report = await get("threshold", { label: label.name, at: dragged });
-  if (mine === turn) render(report);
-}
-
-function preview(value) {
-  dragged = value;
-  announce("threshold", value);
-  return update();
-}
-
-async function choose(threshold) {
-  try {
-    await send("PUT", "threshold", { label: state.view.label, threshold });
-    byId("confirmation").textContent = `Saved: ${threshold === null ? "automatic threshold" : "threshold, for export too"}`;
-    await refreshWorkspace();
-  } finally {
-    if (dragged === threshold) await preview(null);
+  const threshold = trial?.value ?? label?.threshold;
+  // The box is there before the scores are, so that the first fit does not push the cards from under the pointer.
+  byId("threshold").hidden = !label;
+  byId("slider").disabled = !label?.scored;
+  if (!trial) byId("slider").value = threshold ?? 0.5;
+  setText(byId("threshold-value"), label?.scored ? `${+(threshold * 100).toFixed(1)}%` : "…");
+  if (!label?.scored) {
+    clearReport();
+    setText(byId("estimate"), "No scores yet.");
   }
+  updateReport();
+}
+
+function setTrial(value) {
+  trial = value === null ? null : { value };
+  announce("threshold", value);
+  render();
+}
+
+/** One at a time, so that the last choice is the one that stays. */
+function save(threshold) {
+  const [mine, { label }] = [trial, state.view];
+  if (mine) mine.saving = true;
+  say("Saving: threshold…");
+  const write = lastSave.then(() => send("PUT", "threshold", { label, threshold }));
+  const settled = write.catch(() => say(""));
+  lastSave = settled;
+  return attempt("The threshold", write)
+    .then(refreshWorkspace)
+    .then(() => lastSave === settled && say(`Saved: ${threshold === null ? "automatic threshold" : "threshold, for export too"}`))
+    .catch(showFailure)
+    .finally(() => trial === mine && setTrial(null));
 }
 
 export function startThreshold() {
-  for (const change of ["workspace", "verdicts", "view"]) on(change, update);
-  byId("slider").addEventListener("input", (event) => preview(event.target.valueAsNumber));
-  byId("slider").addEventListener("change", (event) => choose(event.target.valueAsNumber));
-  byId("automatic").addEventListener("click", () => choose(null));
+  updateReport = follow({
+    subject: () => (currentLabel()?.scored ? { view: state.view, visit, at: trial?.value } : null),
+    read: ({ view, at }) => get("threshold", { label: view.label, at }),
+    show: showReport,
+  });
+  on("workspace", render);
+  on("view", () => {
+    visit++;
+    clearReport();
+    setTrial(null);
+  });
+  const slider = byId("slider");
+  slider.addEventListener("input", () => setTrial(slider.valueAsNumber));
+  slider.addEventListener("change", () => trial && save(trial.value));
+  // A slider that is let go where it started fires no "change". One that does fires it before this timer.
+  const letGo = () => setTimeout(() => trial && !trial.saving && setTrial(null));
+  for (const end of ["mouseup", "touchend", "touchcancel", "blur"]) addEventListener(end, letGo);
+  byId("automatic").addEventListener("click", () => save(null));
 }
