@@ -37,11 +37,14 @@ def simulate(seed, answers, separation=3.0, aim=WANTED, labelled=0, size=3000):
     return Outcome(found.basis, tagged.sum() >= WANTED * len(tagged), tagged.sum() / max(best.sum(), 1))
 
 
-@pytest.mark.parametrize(("case", "share"), [({"aim": 0.85}, 0.7), ({"aim": 0.6}, 0.7), ({"labelled": 200}, 0.3)])
+@pytest.mark.parametrize(
+    ("case", "share"),
+    [({"aim": 0.85}, 0.7), ({"aim": 0.6}, 0.7), ({"labelled": 200}, 0.3), ({"separation": 1.5, "aim": 0.7}, None)],
+)
 def test_the_true_precision_reaches_the_wanted_one(case, share):
     outcomes = [simulate(seed, 450, **case) for seed in range(60)]
     assert np.mean([outcome.reached for outcome in outcomes]) >= 0.95
-    assert np.mean([outcome.share for outcome in outcomes]) > share
+    assert share is None or np.mean([outcome.share for outcome in outcomes]) > share
 
 
 def test_a_fair_audit_keeps_most_of_what_the_best_threshold_tags():

@@ -43,7 +43,7 @@ def find_threshold(sample: Sample, scores: NDArray[Any], own: float, wanted: flo
     """`scores` are the model's unaided ones, by image, and `own` is the fit's threshold.
 
     Without a proof, `own` stays unless the audit speaks against it. Then it is raised to where the audit is surest
-    of the precision, or to `NOTHING` if it finds the precision nowhere.
+    of the precision, or to `NOTHING` if it finds the precision nowhere with room to spare.
     """
     ranked = np.sort(scores[sample.asked])[::-1].astype(float)
     flawless = replace(sample, answers=np.where(np.isnan(sample.answers), np.nan, 1))
@@ -58,10 +58,10 @@ def find_threshold(sample: Sample, scores: NDArray[Any], own: float, wanted: flo
     found = precision_at(sample, scores, own)
     if not (found.high < wanted or (is_large and found.value < wanted)):
         return Finding(own, "fit")
-    # These pass no test, so a handful of right tags at the top must not be enough.
+    # These pass no test, so neither a handful of right tags at the top nor a narrow success must be enough.
     higher = ranked[ranked > own].clip(max=NOTHING)[math.ceil(1 / (1 - wanted)) - 1 :]
     tried = {float(at): precision_at(sample, scores, at) for at in higher[:: len(higher) // _MOST_TRIED + 1]}
-    reaching = [at for at, precision in tried.items() if precision.value >= wanted]
+    reaching = [at for at, precision in tried.items() if precision.value >= (1 + wanted) / 2]
     return Finding(max(reaching, key=lambda at: tried[at].low, default=NOTHING), "raised")
 
 
