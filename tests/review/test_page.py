@@ -258,3 +258,18 @@ def test_labels_are_added_renamed_merged_and_deleted(server, new_user):
     user.look()
     expect(user.problems).to_be_hidden()
     assert server.labels() == {}
+
+
+def test_parents_and_groups_are_typed_and_shown(server, new_user):
+    page = new_user().open().page
+    page.fill("#label-name", "class 2>class 0")
+    page.keyboard.press("Enter")
+    expect(page.locator("#subtitle")).to_contain_text("below class 2")
+    page.fill("#label-name", "class 0,class 1")
+    page.click("#add-group")
+    expect(page.locator("#subtitle")).to_contain_text("one of class 0, class 1")
+    expect(page.locator("#labels .name")).to_have_text(["class 1", "class 2", "class 0"])
+    expect(page.locator("#slider-label")).to_be_hidden()
+    page.click("#end-group")
+    expect(page.locator("#slider-label")).to_be_visible()
+    assert [label["one_of"] for label in server.labels().values()] == [[]] * 3

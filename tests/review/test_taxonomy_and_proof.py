@@ -43,6 +43,10 @@ def test_parents_and_groups_hold_in_review(api, red_picture):
 
     assert api.client.put("/api/threshold", json={"label": "red", "threshold": 0.5}).status_code == 400
     assert "circle" in api.client.post("/api/labels", json={"name": "red>colour"}).json()["detail"]
+    assert (
+        api.client.post("/api/labels/rename", json={"label": "blue", "name": "colour>red", "merge": False}).status_code
+        == 409
+    )
     assert not any(label["one_of"] for label in api.call("DELETE", "labels/group", params={"label": "red"})["labels"])
     assert api.call("POST", "labels", json={"name": ">red"})["parent"] is None
     api.settled()

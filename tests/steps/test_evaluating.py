@@ -10,6 +10,7 @@ from sites import SECTIONS, image_url, read_rows
 from sklearn.metrics import average_precision_score, brier_score_loss, f1_score
 
 from tagweave import InputError, Project
+from tagweave.cli import run
 from tagweave.labels.entries import ThresholdChosen
 from tagweave.outputs.report.terminal import evaluation_text
 from tagweave.workspace.store import Workspace
@@ -119,3 +120,15 @@ def test_names_alone_need_a_truth_file(project):
     with pytest.raises(InputError, match="no verdicts to cross-validate"):
         project.evaluate()
     assert project.evaluate("train.csv")["count"] == 8
+
+
+def test_an_audit_is_shown_without_other_verdicts(project, capsys):
+    rows = "".join(f"{image_url('birds', page, place)},,,birds,1,audit\n" for page in range(6) for place in range(2))
+    rows += rows.replace("birds.example", "boats.example").replace(",1,", ",0,")
+    Path("audit.csv").write_text(f"image,page,host,label,value,source\n{rows}")
+    project.label("audit.csv")
+    project.fit("birds", precision=0.9)
+    result = project.evaluate()
+    assert (result["method"], result["labels"], result["audits"]["birds"]["answers"]) == ("audit", {}, 24)
+    assert run(["evaluate"]) == 0
+    assert "birds: 24 audit answers" in capsys.readouterr().out

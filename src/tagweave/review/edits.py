@@ -14,7 +14,7 @@ from tagweave.review.collection import UnknownError
 from tagweave.review.ledger import Ledger, Rows
 from tagweave.review.session import Session
 from tagweave.steps.placing import Placing
-from tagweave.steps.relabelling import forget_label, rename_label
+from tagweave.steps.relabelling import forget_label, new_name, rename_label
 
 MOST_LABELS = 2000
 
@@ -87,7 +87,8 @@ def ungroup(session: Session, label: str) -> None:
 
 def rename(session: Session, label: str, name: str, merge: bool) -> str:
     with session.ledger.changing():
-        label, other = session.name_of(label), session.ledger.history.find(name)
+        label, history = session.name_of(label), session.ledger.history
+        other = history.find(new_name(history, label, name))
         if other and other.name != label and not merge:
             raise TakenError(f"There is a label {other.name!r} already.")
         return rename_label(session.workspace, label, name)

@@ -26,7 +26,7 @@ def rename_label(workspace: Workspace, old: str, new: str) -> str:
     with workspace.verdicts.writing():
         history = workspace.verdicts.history()
         old, path = _existing(history, old), checked_label(new)
-        new = Paths.read([path], [label for label in history.labels if label != old or label == path]).levels[path][-1]
+        new = new_name(history, old, path)
         target = history.find(new)
         if target is None or target.name == old:
             remark = f"Renamed {old!r} to {new!r}."
@@ -42,6 +42,11 @@ def rename_label(workspace: Workspace, old: str, new: str) -> str:
             workspace.verdicts.append(change)
     say(" ".join([remark, *placing.remarks]))
     return new
+
+
+def new_name(history: History, old: str, path: str) -> str:
+    """The last level. It may be `old` in another spelling."""
+    return Paths.read([path], [label for label in history.labels if label != old or label == path]).levels[path][-1]
 
 
 def forget_label(workspace: Workspace, label: str, imported: bool = True) -> None:

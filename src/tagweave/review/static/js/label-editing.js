@@ -1,4 +1,4 @@
-// Adding, renaming and deleting labels.
+// Adding, renaming and deleting labels, and their groups.
 
 import { send } from "./api.js";
 import { byId, counted } from "./dom.js";
@@ -13,19 +13,32 @@ const alone = (edit) => async (event) => {
   event.preventDefault();
   if (editing) return;
   editing = true;
-  await edit().catch(showFailure);
+  await edit(event).catch(showFailure);
   editing = false;
 };
 
-async function addLabels() {
+async function addLabels({ submitter }) {
   const field = byId("label-name");
   if (!field.value.trim()) return field.focus();
-  const labels = await attempt("The label", send("POST", "labels/several", { names: field.value }));
+  const request = { names: field.value, one_of: submitter === byId("add-group") };
+  const labels = await attempt("The label", send("POST", "labels/several", request));
   field.value = "";
+  offerGroup();
   field.blur();
   await refreshWorkspace();
   // A search that was under way stays on screen: its results are the obvious first examples.
   return go({ ...state.view, label: labels[0].name, queue: "useful", ...(state.view.label && { words: null, like: null }) });
+}
+
+function offerGroup() {
+  byId("add-group").hidden = !byId("label-name").value.includes(",");
+}
+
+async function endGroup() {
+  const { label } = state.view;
+  await attempt("The change", send("DELETE", `labels/group?${new URLSearchParams({ label })}`));
+  await refreshWorkspace();
+  say(`Saved: “${label}” is in no group`);
 }
 
 async function renameLabel() {
@@ -68,6 +81,8 @@ async function deleteLabel() {
 
 export function startLabelEditing() {
   byId("new-label").addEventListener("submit", alone(addLabels));
+  byId("label-name").addEventListener("input", offerGroup);
+  byId("end-group").addEventListener("click", alone(endGroup));
   byId("rename-label").addEventListener("click", alone(renameLabel));
   byId("delete-label").addEventListener("click", alone(deleteLabel));
   on("label-changed", ({ from, to }) => {

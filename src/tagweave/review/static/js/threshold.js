@@ -13,10 +13,12 @@ let lastSave = Promise.resolve();
 let visit = 0;
 let updateReport;
 
+const BASES = { proven: "proven by the audit", raised: "raised by the audit", group: "Tagged where it is its group's likeliest" };
+
 const measure = (name, { value, low, high }) => [
   `${name} `,
   element("strong", {}, percent(value)),
-  ` (${Math.floor(low * 100)}–${Math.ceil(high * 100)}%) · `,
+  low === high ? " (exact) · " : ` (${Math.floor(low * 100)}–${Math.ceil(high * 100)}%) · `,
 ];
 
 function auditText({ answered, waiting, precision, recall }) {
@@ -31,9 +33,10 @@ function auditText({ answered, waiting, precision, recall }) {
   ].flat();
 }
 
-function showReport({ threshold, chosen, tagged, tagged_addresses, histogram, audit }) {
+function showReport({ threshold, chosen, basis, tagged, tagged_addresses, histogram, audit }) {
   byId("slider").ariaValueText = `${percent(threshold)}, ${counted(tagged, "image")}`;
   byId("automatic").hidden = !chosen;
+  setText(byId("basis"), trial ? "" : (BASES[basis] ?? ""));
   setText(byId("tagged"), `${imagesAt(tagged, tagged_addresses)} tagged`);
   byId("estimate").replaceChildren(...auditText(audit));
   const tallest = Math.log1p(Math.max(...histogram, 1));
@@ -47,7 +50,7 @@ function showReport({ threshold, chosen, tagged, tagged_addresses, histogram, au
 }
 
 function clearReport() {
-  for (const id of ["tagged", "histogram", "estimate"]) byId(id).replaceChildren();
+  for (const id of ["basis", "tagged", "histogram", "estimate"]) byId(id).replaceChildren();
   byId("automatic").hidden = true;
 }
 
@@ -56,7 +59,9 @@ function render() {
   const threshold = trial?.value ?? label?.threshold;
   // The box is there before the scores are, so that the first fit does not push the cards from under the pointer.
   byId("threshold").hidden = !label;
-  byId("slider").disabled = !label?.scored;
+  const isGrouped = Boolean(label?.one_of.length);
+  byId("slider-label").hidden = isGrouped;
+  byId("slider").disabled = !label?.scored || isGrouped;
   if (!trial) byId("slider").value = threshold ?? 0.5;
   setText(byId("threshold-value"), label?.scored ? `${+(threshold * 100).toFixed(1)}%` : "…");
   if (!label?.scored) {
