@@ -57,6 +57,12 @@ def shown(url: str) -> str:
     return scheme + place
 
 
+def without_user(address: str) -> str:
+    """For a page or an image, whose query is a part of its name."""
+    scheme, _, place, query = split(address)
+    return scheme + place + query
+
+
 def stored(url: str) -> str:
     """The form for workspaces. A hash stands for the query, which may be all that tells two files apart."""
     scheme, _, place, query = split(url)

@@ -97,11 +97,28 @@ def test_one_action_labels_a_host_or_a_page(api):
     [image] = api.get("scores", label="class 7", image="https://warm.example/1-0.jpg")["images"]
     details = api.get(f"images/{image['sha256']}", label="class 7")
     [page] = details["pages"]
-    assert (page["title"], page["images"], page["inherited"]) == ("Page 1", 10, True)
+    assert (page["title"], page["images"], page["verdict"]) == ("Page 1", 10, True)
     assert [other["title"] for other in page["linked_from"] + page["links_to"]] == ["Page 0", "Page 2"]
-    assert details["hosts"] == [{"host": "warm.example", "pages": 3, "verdict": True, "inherited": None}]
+    assert details["hosts"] == [{"host": "warm.example", "pages": 3, "verdict": True, "own": True, "inherited": None}]
     assert "ember" in details["text"]
     assert sum(api.get(f"images/{image['sha256']}/reasons", label="class 7")["effects"].values()) > 0
+
+
+def test_a_page_has_the_verdict_that_counts_and_a_host_the_one_of_all_its_pages(api):
+    def seen():
+        [image] = api.get("scores", label="class 20", image="https://warm.example/1-0.jpg")["images"]
+        details = api.get(f"images/{image['sha256']}", label="class 20")
+        return [(whole["verdict"], whole["own"]) for whole in details["pages"] + details["hosts"]]
+
+    api.say("class 20", {"warm.example": True}, "host")
+    api.settled()
+    assert seen() == [(True, None), (True, True)]
+    api.say("class 20", {"https://warm.example/1.html": False}, "page")
+    assert seen() == [(False, False), (None, True)]
+    api.say("class 20", {"warm.example": None}, "host")
+    assert seen() == [(False, False), (None, None)]
+    api.say("class 20", {f"https://warm.example/{page}.html": False for page in (0, 2)}, "page")
+    assert seen() == [(False, False), (False, None)]
 
 
 def test_verdicts_are_taken_while_another_command_writes(api):

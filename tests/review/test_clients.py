@@ -1,5 +1,7 @@
 """Several clients, repeated requests and restarts, through the HTTP API."""
 
+import shutil
+
 import pytest
 from review_api import BLUE, RED, opened
 
@@ -46,6 +48,28 @@ def test_a_request_that_is_sent_again_is_stored_once_even_after_a_restart(api):
         assert restarted.said("class 3") == {RED[0]: True}
     for _ in range(2):
         api.call("POST", "undo", json=first | {"key": "b"})
+
+
+def test_a_request_that_stored_nothing_stores_nothing_when_it_is_sent_again(api):
+    api.say("class 12", {RED[0]: True})
+    revision = Workspace(api.path).verdicts.revision()
+    assert api.say("class 12", {RED[0]: False}, if_unanswered=True, key="c")["actions"] == []
+    assert Workspace(api.path).verdicts.revision() == revision
+    api.say("class 12", {RED[0]: None})
+    assert api.say("class 12", {RED[0]: False}, if_unanswered=True, key="c")["actions"] == []
+    assert api.said("class 12") == {}
+
+
+def test_a_workspace_is_the_same_after_a_move_and_another_once_rebuilt(copy_workspace, tmp_path):
+    def status(path):
+        with opened(path) as served:
+            return served.client.get("/api/state", headers={"Tagweave-Workspace": known}).status_code
+
+    with opened(copy_workspace()) as first:
+        known = first.get("state")["workspace"]
+    assert status(shutil.move(first.path, tmp_path / "moved")) == 200
+    shutil.copytree(tmp_path / "moved", first.path, ignore=shutil.ignore_patterns("verdicts.sqlite"))
+    assert status(first.path) == 412
 
 
 def test_an_import_cannot_be_undone_as_a_request(api, tmp_path):

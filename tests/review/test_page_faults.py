@@ -306,7 +306,8 @@ def test_verdicts_given_while_the_server_is_down_are_saved_after_its_restart(ser
     expect(first.page.locator("#grid")).to_have_attribute("aria-busy", "false")
     assert first.verdicts() == meant
 
-    server.start(copy_workspace())
+    (other := copy_workspace()).joinpath("verdicts.sqlite").unlink(missing_ok=True)
+    server.start(other)
     server.call("POST", "labels", json={"name": LABEL})
     expect(first.problems).to_contain_text("Open the address that it printed")
     elsewhere = first.new_tab().open()

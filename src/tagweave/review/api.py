@@ -1,7 +1,5 @@
 """The routes under /api. Their docstrings are the OpenAPI reference."""
 
-import hashlib
-import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
@@ -16,6 +14,7 @@ from tagweave.review import edits, listings, model_jobs, schemas
 from tagweave.review.details import details
 from tagweave.review.service import Service
 from tagweave.review.session import LabelView, Session
+from tagweave.review.wholes import with_effective_verdicts
 from tagweave.sampling.queues import Ids, highest
 from tagweave.sources.labels.names import typed_names
 from tagweave.workspace.verdicts import current_user
@@ -38,15 +37,11 @@ async def _session(service: Running) -> Session:
 Open = Annotated[Session, Depends(_session)]
 
 
-def _workspace_id(session: Session) -> str:
-    return hashlib.sha256(os.fsencode(session.workspace.path.resolve())).hexdigest()[:16]
-
-
 async def _same_workspace(
     session: Open, tagweave_workspace: Annotated[str | None, Header(include_in_schema=False)] = None
 ) -> None:
     """A page that outlives its server must not write to whichever workspace is served at that address next."""
-    if tagweave_workspace not in (None, _workspace_id(session)):
+    if tagweave_workspace not in (None, session.workspace.verdicts.id):
         raise HTTPException(412, "This server has another workspace open.")
 
 
@@ -104,7 +99,7 @@ def state(
     changes = session.ledger.changes  # First, so that a client who is told of it has been told all up to it.
     return schemas.State(
         name=session.workspace.path.name,
-        workspace=_workspace_id(session),
+        workspace=session.workspace.verdicts.id,
         user=current_user(),
         images=session.collection.size,
         addresses=int(session.collection.images["addresses"].sum()),
@@ -221,7 +216,8 @@ def images(session: Open, label: AnyLabel, window: Window) -> schemas.Images:
 @router.get("/images/{sha256}")
 def image_details(session: Open, image: OneImage, label: AnyLabel) -> schemas.Details:
     """An image's addresses, text and scores, and its pages with their neighbours in the link graph."""
-    return details(session, image, label)
+    name = label.name if label else None
+    return with_effective_verdicts(details(session, image, label), session.ledger.standing, name)
 
 
 @router.get("/images/{sha256}/reasons")

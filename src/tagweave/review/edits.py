@@ -43,6 +43,10 @@ def record(session: Session, request: schemas.Verdicts) -> schemas.Stored:
             if wanted := list({row[0][:3]: row for row in rows if row not in taken}.values()):
                 stored.append((_append(session, request, wanted), wanted))
                 action = stored[0][0].id
+            elif request.key is not None:  # Or a retry could store what was held back now.
+                stored.append((_append(session, request, []), []))
+        elif not _holds_verdicts(ledger.entries[action - 1].change):
+            action = None
     kept = [
         card
         for label in dict.fromkeys(str(verdict.label) for verdict, _ in conditional)
@@ -106,6 +110,10 @@ def choose_threshold(session: Session, label: str, threshold: float | None) -> s
             raise InputError(f"{name!r} has no threshold: each image gets the likeliest label of its one-of group.")
         session.workspace.verdicts.append(log.ThresholdChosen(name, threshold))
     return name
+
+
+def _holds_verdicts(change: log.Change) -> bool:
+    return isinstance(change, log.Given) and bool(change.labels)
 
 
 def _append(session: Session, request: schemas.Verdicts, rows: Rows) -> log.Entry:

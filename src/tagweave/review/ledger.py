@@ -113,7 +113,9 @@ class Ledger:
     def _set_cells(self, entry: Entry, rows: Rows) -> None:
         given, images = entry.change, [image for _, image in rows if image is not None]
         assert isinstance(given, log.Given)
-        is_plain = len(images) == len(rows) and not self._collection.images["has_twin"].gather(images).any()
+        is_plain = len(images) == len(rows) and not (
+            images and self._collection.images["has_twin"].gather(images).any()
+        )
         known = self.history.audited if given.source == "audit" else self._snapshot.counts.keys()
         if not is_plain or not set(given.labels) <= known:
             return

@@ -266,8 +266,11 @@ class Page(Neighbour):
     is_folder: bool
     images: int
     verdict: bool | None
+    """The one that counts: its own, or else its host's."""
+    own: bool | None = None
+    """The one given on this very page."""
     inherited: bool | None
-    """Its host's verdict, which counts if it has none of its own."""
+    """Its host's verdict."""
     linked_from: list[Neighbour]
     links_to: list[Neighbour]
 
@@ -277,6 +280,9 @@ class Host(Shape):
     pages: int
     """Those of its subdomains too."""
     verdict: bool | None
+    """Set if all of its pages have this one."""
+    own: bool | None = None
+    """The one given on this very host."""
     inherited: bool | None
     """That of a domain above it, if it has none of its own."""
 

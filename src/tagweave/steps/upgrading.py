@@ -22,12 +22,9 @@ def upgrade(workspace: Workspace) -> None:
     """For the workspace's writer."""
     if not workspace.is_old:
         return
-    verdicts = workspace.verdicts  # The log's own migration reads the fit and the former place, which go below.
+    _ = workspace.verdicts  # The log's own migration reads the fit, the logins and the former place, which go below.
     if urls := format_1.urls_with_logins(workspace.stored):
         _scrub(workspace, urls)
-        pages = {page: logins.shown(page) for page in verdicts.judged_pages() if _is_under(page, urls)}
-        if pages := {old: new for old, new in pages.items() if old != new}:
-            verdicts.move_pages(pages)
     manifest = format_1.without_logins(workspace.stored)
     _seal(workspace, manifest)
     sources = {}
@@ -36,10 +33,6 @@ def upgrade(workspace: Workspace) -> None:
         retry = any(seal and seal.retry for seal in seals)
         sources[identity] = replace(format_1.sampled(source, workspace.path), retry=retry)
     workspace.commit(settled(replace(manifest, sources=sources, format=FORMAT), Path(manifest.home)))
-
-
-def _is_under(page: str, urls: list[str]) -> bool:
-    return any(user and page.startswith(scheme + user) for scheme, user, _, _ in map(logins.split, urls))
 
 
 def _scrub(workspace: Workspace, urls: list[str]) -> None:

@@ -69,6 +69,23 @@ def without_logins(manifest: Manifest) -> Manifest:
     return replace(manifest, sources=sources)
 
 
+def pages_without_logins(pages: set[str], manifest: Manifest, home: Path) -> dict[str, str]:
+    """The new addresses of those that hold a source's login, also if that source has been removed."""
+    urls = urls_with_logins(manifest)
+    bare = {page: logins.shown(page) if page in urls else logins.without_user(page) for page in pages}
+    if not (bare := {old: new for old, new in bare.items() if old != new}):
+        return {}
+    import polars as pl
+
+    # An address that an archive recorded stays as it is in the catalog, and its verdict must still find it.
+    table = home / "catalogs" / str(manifest.catalog) / "pages.parquet"
+    listed = set(pl.read_parquet(table.read_bytes(), columns=["address"])["address"]) if is_whole_parquet(table) else ()
+    starts = tuple(
+        scheme + user + place.partition("/")[0] for scheme, user, place, _ in map(logins.split, urls) if user
+    )
+    return {old: new for old, new in bare.items() if old in urls or old.startswith(starts) or old not in listed}
+
+
 def scrub_table(file: Path, urls: list[str]) -> None:
     """Take the logins of `urls` out of a scan's or a catalog's table."""
     import polars as pl

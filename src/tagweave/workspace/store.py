@@ -66,7 +66,7 @@ class Workspace:
 
     @cached_property
     def verdicts(self) -> VerdictStore:
-        return VerdictStore(self.path / "verdicts.sqlite", Path(self.stored.home) if self.is_old else None)
+        return VerdictStore(self.path / "verdicts.sqlite", self.stored if self.is_old else None)
 
     @property
     def encoder(self) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 import getpass
 import json
+import secrets
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from tagweave.files import disk_full
 from tagweave.labels import entries as log
 from tagweave.labels.entries import Change, Entry
 from tagweave.labels.history import History
+from tagweave.workspace.manifest import Manifest
 
 if TYPE_CHECKING:
     from tagweave.labels.standing import Statements
@@ -29,6 +32,7 @@ _TABLES = {
     "verdicts": "id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL, "
     "label TEXT, value INTEGER, content_id TEXT, name TEXT",
     "withdrawals": "verdict INTEGER PRIMARY KEY, entry INTEGER NOT NULL",
+    "identity": "id TEXT NOT NULL",
 }
 _KINDS: dict[str, type[Change]] = {
     "verdicts": log.Given,
@@ -51,15 +55,20 @@ _KIND_OF = {change: kind for kind, change in _KINDS.items()}
 class VerdictStore:
     """Safe to share between threads and processes. A change is on disk when its method, or `writing`, ends.
 
-    `former_home` is where a workspace of format 1 lay when it was last used.
+    `former` is the manifest of a workspace that is still of format 1.
     """
 
-    def __init__(self, path: Path, former_home: Path | None = None) -> None:
+    def __init__(self, path: Path, former: Manifest | None = None) -> None:
         self.path = path
         self._open = threading.local()
         self._history = History([])
         if self._format() != FORMAT:
-            self._upgrade(former_home or path.parent)
+            self._upgrade(former or Manifest(home=str(path.parent)))
+
+    @cached_property
+    def id(self) -> str:
+        """Random. It goes wherever the log goes, and a log that is started anew has another."""
+        return str(self._query("SELECT id FROM identity")[0][0])
 
     def append(
         self,
@@ -178,18 +187,19 @@ class VerdictStore:
             raise TagweaveError(f"{self.path} was written by a newer tagweave. Upgrade tagweave to open it.")
         return found
 
-    def _upgrade(self, former_home: Path) -> None:
+    def _upgrade(self, former: Manifest) -> None:
         from tagweave.workspace import verdicts_format_1
 
         with self.writing() as database:
             if (found := self._format()) == FORMAT:  # Another process came first.
                 return
-            entries = verdicts_format_1.take_entries(database, self.path.parent, former_home) if found else []
+            entries = verdicts_format_1.take_entries(database, self.path.parent, former) if found else []
             for table, columns in _TABLES.items():
                 database.execute(f"CREATE TABLE {table} ({columns})")
                 for event in "UPDATE", "DELETE":
                     refusal = "SELECT RAISE(ABORT, 'the log is append-only')"
                     database.execute(f"CREATE TRIGGER {table}_{event} BEFORE {event} ON {table} BEGIN {refusal}; END")
+            database.execute("INSERT INTO identity VALUES (?)", (secrets.token_hex(8),))
             for entry, verdicts, data in entries:
                 _insert(database, entry, verdicts, None, data)
             database.execute(f"PRAGMA user_version = {FORMAT}")

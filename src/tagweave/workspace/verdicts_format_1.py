@@ -17,16 +17,19 @@ from tagweave.files import delete
 from tagweave.labels import entries as log
 from tagweave.labels.entries import Change, Entry, Verdict
 from tagweave.labels.identity import MAX_LABEL_LENGTH, known_spelling, tidy_label
+from tagweave.workspace.format_1 import pages_without_logins
 from tagweave.workspace.label_files import relative_path
+from tagweave.workspace.manifest import Manifest
 
 _AUDITS = "audits"
 
 
 def take_entries(
-    database: sqlite3.Connection, folder: Path, former_home: Path
+    database: sqlite3.Connection, folder: Path, former: Manifest
 ) -> list[tuple[Entry, list[Verdict], bytes | None]]:
     """Each entry with its verdicts and its data. The old tables are dropped, in the caller's transaction."""
     tables = {}
+    database.execute("PRAGMA secure_delete = ON")  # The old tables may hold logins.
     for table in "verdicts", "actions", "names", "thresholds", "revision":
         tables[table] = database.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
         database.execute(f"DROP TABLE {table}")
@@ -34,7 +37,8 @@ def take_entries(
     names = settings.get("names", {}) | described
     labels_of = {action: json.loads(labels) for action, _, labels, _, _ in tables["actions"]}
     spelt = _spellings([*(label for labels in labels_of.values() for label in labels), *names])
-    verdicts = _verdicts_by_action(tables["verdicts"], spelt)
+    pages = pages_without_logins({row[2] for row in tables["verdicts"] if row[1] == "page"}, former, folder)
+    verdicts = _verdicts_by_action(tables["verdicts"], spelt, pages)
 
     changes: list[tuple[str, Change, list[Verdict], bytes | None]] = []
     for action, file, _, is_audit, time in tables["actions"]:
@@ -43,7 +47,9 @@ def take_entries(
         if file is not None:
             path, number = Path(os.fsdecode(file)), len(changes) + 1
             read_as = dict(zip(labels_of[action], labels, strict=True))
-            changes.append((time, log.Imported(number, str(path), relative_path(path, former_home), read_as), [], None))
+            changes.append(
+                (time, log.Imported(number, str(path), relative_path(path, Path(former.home)), read_as), [], None)
+            )
             given = log.Given(given.labels, "file", file=number)
         changes.append((time, given, verdicts[action], None))
 
@@ -86,14 +92,14 @@ def _spellings(labels: list[str]) -> dict[str, str]:
     return {label: spelling[tidy] for label, tidy in allowed.items()}
 
 
-def _verdicts_by_action(rows: list[Any], spelt: dict[str, str]) -> dict[int, list[Verdict]]:
+def _verdicts_by_action(rows: list[Any], spelt: dict[str, str], pages: dict[str, str]) -> dict[int, list[Verdict]]:
     """Within an action, the last row on a subject and a label counted."""
     last = {
         (action, kind, subject, label): (value, content_id) for action, kind, subject, label, value, content_id in rows
     }
     by_action = defaultdict(list)
     for (action, kind, subject, label), (value, content_id) in last.items():
-        by_action[action].append(Verdict(kind, subject, spelt.get(label), value, content_id))
+        by_action[action].append(Verdict(kind, pages.get(subject, subject), spelt.get(label), value, content_id))
     return by_action
 
 

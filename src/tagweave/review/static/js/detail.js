@@ -28,17 +28,17 @@ export const judgeShown = (value) => judgeCard(shown.card, value, shown.sight);
 
 function wholesOf({ pages, hosts }) {
   const about = (whole, ...facts) => {
-    const inherits = whole.verdict === null && whole.inherited !== null;
+    const inherits = whole.own === null && whole.inherited !== null;
     return [inherits && `${whole.inherited ? "Yes" : "No"} by its host`, ...facts].filter(Boolean).join(" · ");
   };
   return [
     ...pages.map((page) => {
       const size = `Whole ${page.is_folder ? "folder" : "page"}, ${counted(page.images, "image")}`;
-      return { ...page, kind: "page", name: page.address, about: about(page, size, page.title && page.address) };
+      return { ...page, verdict: page.own, kind: "page", name: page.address, about: about(page, size, page.title && page.address) };
     }),
     ...hosts.map((host) => {
       const size = `Whole host, ${counted(host.pages, "page")}`;
-      return { ...host, kind: "host", name: host.host, about: about(host, size) };
+      return { ...host, verdict: host.own, kind: "host", name: host.host, about: about(host, size) };
     }),
   ];
 }
