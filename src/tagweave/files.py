@@ -9,10 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tagweave.errors import TagweaveError
+from tagweave import logins
+from tagweave.errors import InputError, TagweaveError
 
 PARTIAL_PREFIX = ".partial-"
 _BYTES_OF_A_FULL_DISK = 1 << 16
+
+
+def local_path(name: str | os.PathLike[str]) -> Path:
+    """`Path` would make a folder name of a URL, with its login, which messages and the disk would then show."""
+    if logins.split(text := os.fspath(name))[0]:
+        raise InputError(f"{logins.shown(text)} is a URL, and only a source can be one. Give a path on this machine.")
+    return Path(name)
 
 
 def cache_folder() -> Path:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from tagweave import progress
 from tagweave.errors import InputError
+from tagweave.files import local_path
 from tagweave.labels.history import History
 from tagweave.steps.opening import open_workspace
 from tagweave.steps.settings import FitRequest, Groups, Names
@@ -55,7 +56,7 @@ class Project:
     """
 
     def __init__(self, workspace: PathLike = DEFAULT_WORKSPACE, *, verbose: bool = True) -> None:
-        self.path = Path(workspace)
+        self.path = local_path(workspace)
         self.verbose = verbose
         self._is_temporary = False
 
@@ -81,6 +82,7 @@ class Project:
         from tagweave.steps.adding import choose_encoder
 
         name = None if encoder is None else os.fspath(encoder)
+        local_path(name or "")
         return self._add(sources, min_size, lambda kept: choose_encoder(kept, name, full_precision), ray)
 
     @_step
@@ -96,7 +98,7 @@ class Project:
         """Import a label file, or what has changed in it. With `partial`, labels that a row omits are unknown."""
         from tagweave.steps.labelling import import_labels
 
-        return import_labels(self._open(), Path(file), partial)
+        return import_labels(self._open(), local_path(file), partial)
 
     @_step
     def rename(self, old: str, new: str) -> None:
@@ -113,7 +115,7 @@ class Project:
         if label is not None and file is None:
             forget_label(self._open(), label)
         elif file is not None and label is None:
-            forget_file(self._open(), Path(file))
+            forget_file(self._open(), local_path(file))
         else:
             raise InputError("Forget either a --label or a --file.")
 
@@ -204,7 +206,7 @@ class Project:
         if labels is not None:
             from tagweave.steps.labelling import read_label_file
 
-            read_label_file(Path(labels), partial, history)
+            read_label_file(local_path(labels), partial, history)
         elif not (request.names or any(request.one_of) or history.labels):
             raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
         self.add(*sources, ray=ray, **add_options)
@@ -228,7 +230,7 @@ class Project:
         from tagweave.steps.exporting import Export, export
         from tagweave.steps.predicting import load_model, predict
 
-        wanted, loaded = Export.checked(_output(output), **export_options), load_model(Path(model))
+        wanted, loaded = Export.checked(_output(output), **export_options), load_model(local_path(model))
         self._refuse_to_replace({"table": wanted.table}, sources, [model])
         # The workspace knows where an encoder's folder is now, and the model only where it was.
         needed = loaded.encoder
@@ -244,7 +246,7 @@ class Project:
         from tagweave.steps.evaluating import evaluate
 
         self._refuse_to_replace({"report": report}, inputs=[truth])
-        return evaluate(self._open(), Path(truth) if truth else None, Path(report) if report else None, partial)
+        return evaluate(self._open(), local_path(truth) if truth else None, Path(report) if report else None, partial)
 
     def status(self) -> dict[str, Any]:
         return read_status(self._open(heal=False))
@@ -329,4 +331,4 @@ def _names_file(names: Names | None) -> PathLike | None:
 
 
 def _output(output: PathLike | None) -> Path | None:
-    return None if output is None or output == "-" else Path(output)
+    return None if output is None or output == "-" else local_path(output)

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,14 @@ def test_an_earlier_output_is_replaced_wherever_it_lies(fitted):
         fitted.evaluate(report="report.html")
     assert Path("site/tags.csv").read_text().startswith("image,sha256,tags")
     assert Project(WORK).status()["images"] == 25
+
+
+@pytest.mark.parametrize("how", [shutil.move, shutil.copytree])
+def test_inputs_are_kept_by_the_first_command_after_a_move(fitted, tmp_path_factory, monkeypatch, how):
+    monkeypatch.chdir(how(Path.cwd(), tmp_path_factory.mktemp("moved") / "project"))
+    for number, name in enumerate(["train.csv", "site/index.html", "site/a.css", "birds.warc.gz"]):
+        for place, command in enumerate([["export", "--format", "csv", "-o"], ["evaluate", "--report"]]):
+            monkeypatch.chdir(shutil.move(Path.cwd(), Path.cwd().with_name(f"{number}-{place}")))
+            before = Path(name).read_bytes()
+            assert run([*command, name]) == 2, (command, name)
+            assert Path(name).read_bytes() == before

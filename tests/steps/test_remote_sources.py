@@ -13,6 +13,7 @@ from builders import picture, write, write_tree
 from web_storage import everything_stored, serving
 
 from tagweave import InputError, Project, logins
+from tagweave.cli import run
 from tagweave.features import embedding
 from tagweave.outputs.thumbnails import Original, Thumbnails
 from tagweave.sources import remote, storage
@@ -181,3 +182,36 @@ def test_no_error_shows_a_login(server, status):
 def test_remove_shows_no_login(project):
     with pytest.raises(InputError, match=r"^https://host.example/a.warc is not a source"):
         project.remove("https://hunter2@host.example/a.warc")
+
+
+def test_a_url_in_the_wrong_place_is_refused_without_its_login(project, capsys):
+    url, before = "http://jo:hunter2@127.0.0.1:9/a.csv?sig=hunter2", set(Path().iterdir())
+    commands = [
+        *([command, url] for command in ("label", "remove")),
+        *(["tag", "birds.warc.gz", option, url] for option in ("--labels", "--names")),
+        *(["fit", option, url] for option in ("--save", "--names", "-w")),
+        *(["evaluate", option, url] for option in ("--truth", "--report")),
+        ["forget", "--file", url],
+        ["export", "-o", url],
+        ["predict", url, "birds.warc.gz"],
+        ["add", "--encoder", url],
+        ["crawl", "--missing", "-o", url],
+        ["crawl", url, "-o", "site.warc.gz"],
+    ]
+    for command in commands:
+        assert run(command) == 2, command
+        assert "hunter2" not in capsys.readouterr().err, command
+    for command in [url], ["status", url], ["add", f"--min-size={url}"], ["export", "--per", url]:
+        with pytest.raises(SystemExit):
+            run(command)
+        message = capsys.readouterr().err
+        assert "http://127.0.0.1:9/a.csv" in message and "hunter2" not in message
+    assert set(Path().iterdir()) == before
+
+
+def test_a_login_in_a_label_file_is_neither_stored_nor_shown(project, capsys):
+    image = Workspace(project.path).catalog.addresses.collect()["address"][0]
+    rows = [image.replace("://", "://jo:hunter2@"), "https://jo:hunter2@gone.example/a.jpg?id=1"]
+    report = project.label(write("a.csv", "image,labels\n{},cat\n{},cat".format(*rows).encode()))
+    assert (report.matched, report.unmatched) == (1, ["row 3: https://gone.example/a.jpg?id=1: matches no image"])
+    assert "hunter2" not in capsys.readouterr().err + everything_stored(project.path)

@@ -2,17 +2,21 @@
 
 import argparse
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-from tagweave import __version__
-
-Parser = argparse.ArgumentParser
+from tagweave import __version__, logins
 
 _EXAMPLES = """examples:
   tagweave tag photos/ --names dog,bicycle -o tags.csv
   tagweave tag site.warc.gz --labels train.csv -o tags.csv
   tagweave add site.warc.gz && tagweave review"""
 _SOURCE_HELP = "a WARC, ARC or WACZ file, a mirrored site, a folder of images or shards, a glob, or a storage URL"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Its messages repeat the arguments."""
+        super().error(logins.scrubbed(message))
 
 
 def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:

@@ -4,12 +4,12 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 from tagweave import progress
 from tagweave.cli import display
 from tagweave.errors import InputError
+from tagweave.files import local_path
 from tagweave.project import DEFAULT_WORKSPACE, Project
 
 
@@ -57,7 +57,7 @@ def _review(project: Project, options: dict[str, Any]) -> None:
 def _crawl(project: Project, options: dict[str, Any]) -> None:
     from tagweave.sources.crawl import crawl_site, fetch_missing
 
-    url, output = options.pop("url", None), Path(options.pop("output"))
+    url, output = options.pop("url", None), local_path(options.pop("output"))
     if bool(url) == options.pop("missing", False):
         raise InputError("Give either a URL to crawl or --missing.")
     if not url and options.keys() & {"max_pages", "max_depth"}:

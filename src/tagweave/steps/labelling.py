@@ -125,6 +125,8 @@ def _sparing_parents(verdicts: pl.DataFrame, taxonomy: Taxonomy, labels: list[st
 
 def match_label_file(workspace: Workspace, path: Path, partial: bool) -> tuple[LabelImport, pl.DataFrame]:
     """How the file was read, and its verdicts: the columns of `VERDICT`, and `is_audit`."""
+    from tagweave.sources.labels.matching import without_logins
+
     file, key = read_label_file(path, partial, workspace.verdicts.history()), ["kind", "name"]
     names = file.verdicts.unique(key, keep="first", maintain_order=True).select(*key, "row")
     matches = pl.concat(
@@ -132,6 +134,7 @@ def match_label_file(workspace: Workspace, path: Path, partial: bool) -> tuple[L
     )
     names = names.join(matches, on=key, maintain_order="left")
     lost = names.filter(pl.col("subject").is_null()).select("row", "name", "problem")
+    lost = lost.with_columns(without_logins(lost["name"]))
     unmatched = [f"row {row}: {name}: {problem}" for row, name, problem in lost.iter_rows()]
     found = names.drop_nulls("subject").drop("row", "problem")
     if found.is_empty():
@@ -141,6 +144,7 @@ def match_label_file(workspace: Workspace, path: Path, partial: bool) -> tuple[L
 
     rows = file.verdicts.drop_nulls("label" if file.complete else ["label", "value"])
     rows = rows.join(found, on=key, maintain_order="left")
+    rows, found = (table.with_columns(without_logins(table["name"])) for table in (rows, found))
     contradictions = _contradictions(rows)
     rows = rows.sort(pl.col("value").is_not_null(), maintain_order=True).unique(_CELL, keep="last", maintain_order=True)
     listed = found.unique(["kind", "subject"], keep="first", maintain_order=True)

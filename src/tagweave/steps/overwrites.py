@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from tagweave.errors import InputError
-from tagweave.files import cache_folder
+from tagweave.files import cache_folder, local_path
 from tagweave.sources.discovery import discover
 from tagweave.sources.folders import can_matter
 from tagweave.sources.formats import format_of_file
@@ -35,7 +35,9 @@ def refuse_to_replace(
     inputs: Iterable[PathLike | None] = (),
 ) -> None:
     """`home` is the workspace's folder, whether or not it exists yet. `sources` and `inputs` are this command's."""
-    targets = {kind: Path(os.path.realpath(output)) for kind, output in outputs.items() if output is not None}
+    targets = {
+        kind: Path(os.path.realpath(local_path(output))) for kind, output in outputs.items() if output is not None
+    }
     if len(set(targets.values())) < len(targets):
         raise InputError(f"{outputs['model']} is named for two outputs. Give each a name of its own.")
     read = [Path(os.path.realpath(path)) for path in inputs if path is not None]

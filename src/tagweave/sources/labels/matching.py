@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from tagweave.logins import without_user
 from tagweave.sources.urls import canonical
 
 Form = Callable[[pl.Expr], pl.Expr]
@@ -42,6 +43,11 @@ def match_pages(names: pl.Series, pages: pl.DataFrame) -> pl.DataFrame:
     search.by_canonical_url(known)
     search.by_tail(known, _PAGE_FORMS, keep_whole=[], by_file_name=False)
     return search.result("address", "page", "give more of its address")
+
+
+def without_logins(names: pl.Series) -> pl.Series:
+    with_login = names.filter(names.str.contains("://.*@")).unique()
+    return names.replace(with_login, _map(with_login, without_user)) if len(with_login) else names
 
 
 def _as_is(path: pl.Expr) -> pl.Expr:
@@ -101,6 +107,7 @@ class _Search:
     def by_canonical_url(self, known: pl.DataFrame) -> None:
         urls = self._open.filter(pl.col("name").str.contains(_URL))
         self._settle(_look_up(urls.with_columns(key=_map(urls["name"], canonical)), known))
+        self.by_key(known, pl.lit(without_logins(self._open["name"])))
 
     def by_file_content(self, hashes: pl.DataFrame) -> list[str]:
         """An absolute path may name another copy of the image. Returns the names that are files on this machine."""

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from tagweave import logins
 from tagweave.errors import InputError
+from tagweave.files import local_path
 from tagweave.labels.identity import checked_label, label_key, tidy_label
 from tagweave.sources.labels import text
 
@@ -20,8 +22,9 @@ def read_names(value: str | Path | Sequence[str] | Mapping[str, str]) -> dict[st
     if isinstance(value, Mapping):
         return _described([(label, description or "") for label, description in value.items()])
     if isinstance(value, Path) or (isinstance(value, str) and _is_file_name(value)):
+        path = local_path(value)
         try:
-            lines = text.decoded(text.read_bytes(Path(value).expanduser(), MAX_BYTES)).splitlines()
+            lines = text.decoded(text.read_bytes(path.expanduser(), MAX_BYTES)).splitlines()
             return _described(_pairs(line for line in lines if not line.lstrip().startswith("# ")))
         except (InputError, OSError) as error:
             raise InputError(f"{value}: {getattr(error, 'strerror', None) or error}") from None
@@ -36,7 +39,7 @@ def typed_names(text: str) -> dict[str, str]:
 def _is_file_name(value: str) -> bool:
     # A mistyped file name must not become a label. Unlike pathlib, os.path accepts a name that is too long for a file.
     exists = os.path.exists(value) and not os.path.isdir(value)  # noqa: PTH110, PTH112
-    return exists or _FILE_NAME.fullmatch(value) is not None
+    return exists or bool(logins.split(value)[0]) or _FILE_NAME.fullmatch(value) is not None
 
 
 def _split(value: str) -> list[str]:
