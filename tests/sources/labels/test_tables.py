@@ -217,3 +217,18 @@ def test_any_written_list_is_read_back(tmp_path_factory, truth, delimiter, encod
         rows = [(name, "|".join(labels)) for name, labels in truth.items()]
         csv.writer(file, delimiter=delimiter).writerows([("image", "labels"), *rows])
     assert said(read_labels(path)) == [(name, label, True) for name, labels in truth.items() for label in labels]
+
+
+EXPORTED = "image,page,host,label,value,source\na.jpg,,,cat,0,audit\nb.jpg,,,cat,1,review"
+
+
+def test_audit_answers_stay_so_when_an_export_loses_its_empty_columns(tmp_path):
+    pl.read_csv(EXPORTED.encode()).drop("page", "host").write_csv(tmp_path / "a.csv")
+    assert read_labels(tmp_path / "a.csv").verdicts["name", "is_audit"].rows() == [("a.jpg", True), ("b.jpg", False)]
+
+
+@pytest.mark.parametrize("lost", ["label", "value"])
+def test_an_export_without_its_labels_or_values_is_refused(tmp_path, lost):
+    pl.read_csv(EXPORTED.encode()).drop(lost).write_csv(tmp_path / "a.csv")
+    with pytest.raises(InputError, match=f"lack their column '{lost}'"):
+        read_labels(tmp_path / "a.csv")

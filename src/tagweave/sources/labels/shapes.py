@@ -6,7 +6,7 @@ from typing import get_args
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.entries import Subject
+from tagweave.labels.entries import Source, Subject
 from tagweave.sources.labels import columns, values
 from tagweave.sources.labels.label_file import LabelFile, assemble, other_labels
 from tagweave.sources.labels.tables import Table
@@ -29,6 +29,9 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
         raise InputError(f"its cells list more than the limit of {_MAX_LISTED:,} labels; split it into smaller files")
     if label_columns and value_columns:
         file, used = _verdicts(table, label_columns[0], value_columns[0])
+    elif {"page", "host"} <= set(map(columns.plain, table.header)) and _is_export(table):
+        # As a list, its noes would be yeses. As a matrix, its labels would be one.
+        raise InputError(f"these exported verdicts lack their column {'value' if label_columns else 'label'!r}")
     elif used := [index for index in label_columns if _is_plural(table, index) or not _all_verdicts(table, index)]:
         _refuse_unnamed_values(table, used, others)
         file = _list(table, used, partial)
@@ -187,12 +190,10 @@ def _verdicts(table: Table, label_column: int, value_column: int) -> tuple[Label
                     kind=pl.when(is_its_turn).then(pl.lit(kind)).otherwise("kind"),
                 )
                 kinds.append(kind)
-    if named.keys() >= {*get_args(Subject), "source"}:
+    if _is_export(table):
         is_audit = table.cells[str(named["source"])].str.to_lowercase().eq_missing("audit")
         verdicts = verdicts.with_columns(is_audit=is_audit & (verdicts["kind"] == "image"))
-        used += [named[name] for name in ("source", "time") if name in named] + [
-            named[kind] for kind in get_args(Subject)
-        ]
+        used += [named[name] for name in ("source", "time", *get_args(Subject)) if name in named]
     if (unnamed := verdicts.filter(pl.col("label").is_null(), pl.col("value").is_not_null())).height:
         raise InputError(f"row {unnamed['row'][0]}: it has a value but no label")
     reading = (
@@ -200,6 +201,16 @@ def _verdicts(table: Table, label_column: int, value_column: int) -> tuple[Label
     )
     file = assemble(table.subject, _one_label_a_row(verdicts, "|"), False, reading)
     return file, used + [named[kind] for kind in kinds[1:]]
+
+
+def _is_export(table: Table) -> bool:
+    """Whether it comes from `export --verdicts`, whose empty columns may have been deleted since."""
+    names = [columns.plain(name) for name in table.header]
+    if "source" not in names:
+        return False
+    sources = table.cells[str(names.index("source"))].str.to_lowercase()
+    is_known = sources.is_in(get_args(Source))
+    return is_known.any() and (is_known.all() or set(names) >= set(get_args(Subject)))
 
 
 def _matrix_columns(table: Table, others: list[int]) -> list[int]:
