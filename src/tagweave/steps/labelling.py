@@ -56,6 +56,8 @@ def import_labels(workspace: Workspace, path: Path, partial: bool = False) -> La
 
         earlier = stored.following(workspace.catalog.images).rows
         earlier = earlier.filter(pl.col("label").is_in(labels).fill_null(True))
+        if report.unplaced and earlier["name"].has_nulls():
+            earlier = _without_nameless_absentees(earlier, workspace.catalog)
         present = _sparing_parents(verdicts.with_columns(pl.col("label").replace(read_as)), taxonomy, labels)
         added, withdrawn = changes(earlier, present, pl.Series(report.unplaced, dtype=pl.String))
         is_new = bool(added.height or len(withdrawn)) or set(labels) != set(renamed.values())
@@ -108,6 +110,13 @@ def _taxonomy_after(history: History, imported: Imported) -> Taxonomy:
     except InputError as error:
         raise InputError(f"{imported.path} does not fit the workspace's labels. {error}") from None
     return history.after([imported]).taxonomy
+
+
+def _without_nameless_absentees(verdicts: pl.DataFrame, catalog: Catalog) -> pl.DataFrame:
+    """Format 1 did not keep what a file called a subject, so any that is away may be a row that matches nothing."""
+    known = (catalog.images, "sha256"), (catalog.pages, "address"), (catalog.domains(), "domain")
+    present = pl.concat(table.select(subject=column) for table, column in known).collect()["subject"]
+    return verdicts.filter(pl.col("name").is_not_null() | pl.col("subject").is_in(present.implode()))
 
 
 def _sparing_parents(verdicts: pl.DataFrame, taxonomy: Taxonomy, labels: list[str]) -> pl.DataFrame:
