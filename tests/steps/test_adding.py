@@ -118,3 +118,9 @@ def test_status_does_not_show_a_password_in_a_source(project):
     assert project.status()["sources"][-1] == {"source": "memory://store/a.jpg", "state": "current"}
     project.remove("memory://store/a.jpg")
     assert project.status()["images"] == 24
+
+
+def test_one_image_is_counted_in_the_singular(tmp_path, tiny_encoder, capsys):
+    write_tree(tmp_path / "photos", {"a.jpg": picture(1)})
+    Project(tmp_path / "work").add(tmp_path / "photos", encoder=tiny_encoder)
+    assert "1 image, 1 page (" in capsys.readouterr().err

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby, islice
 from typing import Any
 
+from tagweave.progress import counted
 from tagweave.steps.freshness import source_state
 from tagweave.workspace.label_files import present_place
 from tagweave.workspace.store import Workspace
@@ -43,7 +44,8 @@ def _audits(workspace: Workspace) -> dict[str, Any]:
 
 def describe_counts(counts: Mapping[str, Any]) -> str:
     folders = f" ({counts['folders']:,} of them folders)" if counts["folders"] else ""
-    return f"{counts['images']:,} images, {counts['pages']:,} pages{folders}, {counts['links']:,} links."
+    images, pages, links = (counted(counts[f"{noun}s"], noun) for noun in ("image", "page", "link"))
+    return f"{images}, {pages}{folders}, {links}."
 
 
 def describe_skipped(counts: Mapping[str, int], items: Iterable[Mapping[str, str]], is_kept: bool) -> str:
