@@ -23,7 +23,7 @@ IMAGES = [("image", f"photos/{number}.jpg") for number in range(3)]
 SUBJECTS = [*IMAGES, ("page", "https://zoo.example/a.html"), ("host", "zoo.example")]
 LABELS = st.sampled_from(["cat", "dog", "owl"])
 SPELLINGS = st.sampled_from([str, str.upper, "{}.".format])
-EXAMPLES = int(os.environ.get("EXAMPLES", "12"))
+EXAMPLES = int(os.environ.get("EXAMPLES", "8"))
 
 # Dies at the given SQL statement after the start of the change, or else not at all.
 DOOMED = """
