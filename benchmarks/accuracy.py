@@ -90,9 +90,7 @@ def transfer(workspace: Workspace, train: Truth, test: Truth, least: int, seed: 
     unseen = np.where(np.isin(new.images, known.images)[:, None], np.nan, y[new.images])
     with excerpt(workspace, known) as old_crawl, excerpt(workspace, new) as new_crawl:
         for use in ("pixels", "text"), SIGNALS:
-            model = model_of(
-                old_crawl, Fitter(old_crawl, FitSettings(use=use)).fit(Truth(test.labels, y[known.images]))
-            )
+            model = model_of(old_crawl, FitSettings(use=use), Truth(test.labels, y[known.images]))
             yield f"fitted on {', '.join(use)}", figures(predict(model, new_crawl), Truth(test.labels, unseen), least)
         unlinked = replace(model, settings=replace(model.settings, use=("pixels", "text")))
         yield (

@@ -27,7 +27,7 @@ QUEUES = {
 
 def outcomes(run: Run, queue, random: np.random.Generator) -> list[tuple[str, bool, float]]:
     """Each figure that the audits gave, whether its interval held the truth, and the interval's width."""
-    first = run.annotator.fit(run.start, None, None, None, run.names)
+    first = run.annotator.fit(run.start, names=run.names)
     y, answers, plans = run.start.copy(), np.full_like(run.start, np.nan), []
     for label, probabilities in enumerate(first.probabilities.T):
         plans.append(AuditPlan.of(stratify(probabilities, first.thresholds[label]), random.permutation(len(y))))
@@ -38,7 +38,7 @@ def outcomes(run: Run, queue, random: np.random.Generator) -> list[tuple[str, bo
         )
         y[taught, label] = run.truth[taught, label]
     is_later = ~np.isnan(y) & np.isnan(run.start)
-    fit = run.annotator.fit(y, None, first, is_later, run.names)
+    fit = run.annotator.fit(y, names=run.names)
     tagged = tags(np.where(np.isnan(fit.held_out), fit.probabilities, fit.held_out), fit.thresholds)
     time, found = np.where(is_later, 2, np.isnan(run.start)), []
     for label, plan in enumerate(plans):

@@ -3,7 +3,7 @@
     python -m benchmarks.queues --site WORKSPACE FOLDER --vectors posters.npz --plot queues.png
 
 Every run starts from 5 examples of each label. Each label then gets verdicts from its own queue, in batches, with a
-warm refit after each batch. The mAP is measured on test images that no queue can offer.
+refit after each batch. The mAP is measured on test images that no queue can offer.
 
 FOLDER holds train-N.csv and test-N.csv for the crawl in WORKSPACE. The .npz file holds X_train, Y_train, X_test and
 Y_test, with vectors of the default encoder, and the labels' `names`.
@@ -17,13 +17,15 @@ from pathlib import Path
 import numpy as np
 
 from tagweave.features.encoder import resolve_encoder
-from tagweave.features.names import name_directions, spoken
+from tagweave.features.encoder.windows import WINDOWS, pack_windows
+from tagweave.features.names import match_regions, name_vectors, spoken
+from tagweave.labels.taxonomy import Taxonomy
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.metrics import average_precision
 from tagweave.review.collection import Collection
 from tagweave.sampling.queues import Whereabouts, most_useful
-from tagweave.steps.signals import Signals, wording
+from tagweave.steps.signals import Contestants, Signals, name_evidence, wording
 from tagweave.steps.truth import truth_from_file
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
@@ -48,10 +50,19 @@ def site_runs(path: Path, folder: Path, count: int) -> Iterator[Run]:
     truth = np.fmax.reduce([file.y for file in files.values()])
     signals = Signals(workspace, SIGNALS)
     descriptions, phrases = wording(files["train-0"].labels, {})
-    annotator, names = Annotator(signals.evidence()), signals.names(signals.directions(descriptions), phrases)
-    where = Collection(workspace).where
+    names = signals.names(signals.name_vectors(descriptions), phrases, Taxonomy().over(files["train-0"].labels))
+    annotator, where = Annotator(signals.evidence()), Collection(workspace).where
     for draw in range(count):
         yield Run(annotator, names, where, truth, files[f"train-{draw}"].y, ~np.isnan(files[f"test-{draw}"].y[:, 0]))
+
+
+def whole_image_names(vectors: np.ndarray, labels: list[str]) -> NameEvidence:
+    """The file has no windows, so each is the whole image."""
+    names = name_vectors(resolve_encoder(), [spoken(label) for label in labels])
+    contestants = Contestants.of(names, Taxonomy().over(labels))
+    packed = pack_windows(np.broadcast_to(vectors[:, None], (len(vectors), WINDOWS, vectors.shape[1])), vectors)
+    regions = match_regions(names, *contestants, vectors, packed)
+    return name_evidence(regions, names, contestants, np.zeros((len(vectors), len(labels)), np.float32))
 
 
 def vector_runs(data: dict[str, np.ndarray], count: int) -> Iterator[Run]:
@@ -59,8 +70,7 @@ def vector_runs(data: dict[str, np.ndarray], count: int) -> Iterator[Run]:
     truth = np.vstack([data["Y_train"], data["Y_test"]]).astype(np.float32)
     ids, nowhere, names = np.arange(len(truth)), np.full(len(truth), -1), None
     if "names" in data:
-        looks = vectors @ name_directions(resolve_encoder(), [spoken(str(name)) for name in data["names"]]).T
-        names = NameEvidence(looks, np.zeros_like(looks))
+        names = whole_image_names(vectors, data["names"].tolist())
     annotator, test = Annotator(Evidence(vectors)), ids >= len(data["X_train"])
     for draw in range(count):
         random, start = np.random.default_rng(draw), np.full_like(truth, np.nan)
@@ -89,7 +99,7 @@ def curve(run: Run, queue: Callable, verdicts: tuple[int, ...] = VERDICTS) -> li
             eligible = np.isnan(y[:, label]) & ~np.isnan(run.truth[:, label]) & ~run.test
             asked = queue(fit.probabilities[:, label], y[:, label], eligible, run.where, batch)
             y[asked, label] = run.truth[asked, label]
-        fit = run.annotator.fit(y, None, fit, ~np.isnan(y) & np.isnan(run.start), run.names)
+        fit = run.annotator.fit(y, names=run.names)
         figures.append(float(np.nanmean(average_precision(run.truth[run.test], fit.probabilities[run.test]))))
     return figures
 

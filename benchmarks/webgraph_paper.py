@@ -20,7 +20,7 @@ from benchmarks.synthetic_web import synthetic_web
 from tagweave import WebGraphClassifier
 from tagweave.features.text import image_texts
 from tagweave.features.words import count_terms, terms
-from tagweave.learning.folds import assign_folds, page_groups
+from tagweave.learning.webgraph.folds import assign_folds, page_groups
 from tagweave.steps.signals import Signals
 from tagweave.steps.truth import truth_from_file
 from tagweave.workspace.fits import SIGNALS

@@ -228,9 +228,10 @@ class Project:
     ) -> None:
         """Add `sources` and tag the workspace with a model from `fit(save=...)`. The workspace's own fit stays."""
         from tagweave.steps.exporting import Export, export
-        from tagweave.steps.predicting import load_model, predict
+        from tagweave.steps.predicting import predict
+        from tagweave.steps.saved_models import read_model
 
-        wanted, loaded = Export.checked(_output(output), **export_options), load_model(local_path(model))
+        wanted, loaded = Export.checked(_output(output), **export_options), read_model(local_path(model))
         self._refuse_to_replace({"table": wanted.table}, sources, [model])
         # The workspace knows where an encoder's folder is now, and the model only where it was.
         needed = loaded.encoder
@@ -294,11 +295,12 @@ class Project:
         warn_of_changed_sources(workspace)
         fit = fit_and_store(workspace, request, ray)
         if save is not None:
-            from tagweave.steps.fitting import save_model
             from tagweave.steps.partitioned import sample_of
+            from tagweave.steps.predicting import model_of
+            from tagweave.steps.saved_models import write_model
 
-            with sample_of(workspace, fit) as learnt:
-                save_model(*learnt, Path(save))
+            with sample_of(workspace, fit) as (sample, _):
+                write_model(model_of(sample, fit.settings), Path(save))
             progress.say(f"Saved the model to {save}.")
         return fit
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from formats.test_released_formats import assert_same_table, expected  # noqa: F401
+from formats.test_released_formats import assert_same_table, expected, stored_tags  # noqa: F401
 from web_storage import everything_stored
 
 from tagweave import Project, logins
@@ -18,9 +18,9 @@ WORK = Path("tagweave-workspace")
 
 
 @pytest.fixture
-def tags(expected, monkeypatch):  # noqa: F811
+def tags(stored_tags, monkeypatch):  # noqa: F811
     monkeypatch.setattr(LocalRunner, "embed", None)
-    return expected / "tags.csv"
+    return stored_tags
 
 
 def as_if_written_with(old, new):

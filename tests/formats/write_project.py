@@ -1,6 +1,6 @@
 """Writes a small project with the tagweave that is installed, for every later release to open.
 
-    PYTHONPATH=tests python tests/formats/write_project.py /srv/example tests/formats/format-1.tar.gz
+    PYTHONPATH=tests python tests/formats/write_project.py /srv/example tests/formats/format-2.tar.gz
 
 The archive holds the project, and in `expected/` what that release said about it. `format-1.tar.gz` is from commit
 45a6f16. Its pictures are crops of those in `examples/site`.
@@ -11,17 +11,13 @@ import json
 import os
 import sys
 import tarfile
-import time
 from pathlib import Path
 
 from builders import html, response, write, write_warc
 from PIL import Image
-from starlette.testclient import TestClient
+from review_api import opened
 
 from tagweave import Project
-from tagweave.review.app import create_app
-from tagweave.review.guards import Access
-from tagweave.review.service import Service
 
 PHOTOS = Path(__file__).resolve().parents[2] / "examples/site/photos"
 PAGES = {
@@ -67,18 +63,13 @@ def import_files(project):
         project.label(write(name, "\n".join(lines).encode()))
 
 
-def review(client):
-    def call(method, route, **options):
-        return client.request(method, f"/api/{route}", **options).raise_for_status().json()
+def review(api):
+    call = api.call
 
     def say(label, value, audit=False, **subject):
         return call(
             "POST", "verdicts", json={"verdicts": [{"label": label, "value": value, **subject}], "audit": audit}
         )
-
-    def settle():
-        while call("GET", "state")["fit"]["learning"]:
-            time.sleep(0.1)
 
     call("POST", "labels", json={"name": "drink", "description": "a cup of coffee"})
     say("drink", True, image=url("coffee", 0))
@@ -88,11 +79,11 @@ def review(client):
     say("animal", True, page="https://zoo.example/cat.html")
     say("space", False, host="zoo.example")
     call("POST", "undo", json=say("drink", True, image=url("coins", 0)))
-    settle()
+    api.settled()
     for image in call("GET", "queue", params={"label": "animal", "queue": "audit", "limit": 12})["images"]:
         say("animal", "zoo" in image["address"], audit=True, image=image["sha256"])
     call("PUT", "threshold", json={"label": "drink", "threshold": 0.25})
-    settle()
+    api.settled()
     labels = call("GET", "state")["labels"]
     return {
         "labels": labels,
@@ -112,8 +103,8 @@ def main(folder, archive):
     project.add(write_warc("crawl.warc.gz", records()), "photos")
     import_files(project)
     project.fit("money=old coins,camera", precision=0.8)
-    with Service(project.path) as service, TestClient(create_app(service, Access()), "http://localhost") as client:
-        (expected / "review.json").write_text(json.dumps(review(client), indent=1))
+    with opened(project.path) as api:
+        (expected / "review.json").write_text(json.dumps(review(api), indent=1))
     project.export(expected / "tags.csv")
     with Project.temporary() as other:
         other.tag("crawl.warc.gz", labels="train.csv", names="money=old coins", save="tags.model", output=os.devnull)

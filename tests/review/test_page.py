@@ -62,7 +62,8 @@ def test_label_refit_audit_and_reload_by_keyboard_alone(server, new_user, markup
 
     search(user, "quirky")
     user.press("b", "g", "Enter")
-    expect(page.locator("#reasons")).to_contain_text("Pixels")
+    for row in "An average image", "Label's name", "Pixels", "Text", "Links", "Your verdicts":
+        expect(page.locator("#reasons")).to_contain_text(row)
     expect(page.locator(".read-text")).to_contain_text(markup)
     expect(page.locator("#detail img")).to_have_css("filter", "blur(32px) grayscale(1)")
 

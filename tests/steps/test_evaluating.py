@@ -91,6 +91,25 @@ def test_labels_that_only_a_page_mate_gives_away_do_not_cross_validate(tmp_path,
     assert project.evaluate()["overall"]["auc"] < 0.7
 
 
+@pytest.mark.parametrize("use", ["pixels", "pixels,text,links"])
+def test_random_labels_cross_validate_at_chance(tmp_path, monkeypatch, tiny_encoder, use):
+    """Each page has its own word and links to three others, and its images share their labels."""
+    monkeypatch.chdir(tmp_path)
+    random, records, labels = np.random.default_rng(0), [], []
+    for page in range(100):
+        urls, word = [f"https://a.example/{page}/{place}.jpg" for place in range(2)], random.choice(list("abdgk"), 9)
+        body = "".join(f'<img src="{url}" alt="{"".join(word)}">' for url in urls)
+        body += "".join(f'<a href="/{other}">more</a>' for other in random.choice(100, 3))
+        records += [response(f"https://a.example/{page}", html(body)), *(response(url, picture(url)) for url in urls)]
+        given = "|".join(f"class_{label}" for label in np.flatnonzero(random.random(4) < 0.4))
+        labels += [(url, given) for url in urls]
+    project = Project()
+    project.add(write_warc(tmp_path / "a.warc.gz", records), encoder=tiny_encoder)
+    project.label(write_labels("train.csv", labels))
+    project.fit(use=use)
+    assert project.evaluate()["overall"]["auc"] == pytest.approx(0.5, abs=0.1)
+
+
 def test_examples_with_no_counterexample_give_a_recall_alone(project):
     rows = [(url, "birds", "1") for url, label in section_labels(range(3)) if label == "birds"]
     project.label(write_labels("yes.csv", rows, "image,label,value"))

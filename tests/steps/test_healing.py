@@ -70,7 +70,7 @@ def test_each_derived_file_cut_or_deleted_in_turn(project, capsys):
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.9999])
 def test_a_cut_fit_and_cut_features(project, capsys, share):
     cached = list(WORK.glob("catalogs/*/cache/*"))
-    assert {path.name.partition("-")[0] for path in cached} == {"look", "said", "text", "topics"}
+    assert {path.name.partition("-")[0] for path in cached} == {"regions", "said", "text", "topics"}
     for file in WORK / "fit.safetensors", *cached:
         os.truncate(file, int(share * file.stat().st_size))
     assert project.status()["fit"] == "none"

@@ -6,16 +6,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 from builders import html, picture, response, write_tree, write_warc
+from review_api import opened
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from scipy.special import logit
 from sites import SECTIONS, image_url, read_rows, section_records
 
 from tagweave import InputError, Project
+from tagweave.cli import run
 from tagweave.features.embedding import Embedder
 from tagweave.features.graph import link_graph
 from tagweave.features.text import text_fields
+from tagweave.learning import learners, links, naming
 from tagweave.steps.explaining import reasons
-from tagweave.steps.predicting import load_model, predict_one
+from tagweave.steps.predicting import predict_one
+from tagweave.steps.saved_models import read_model
+from tagweave.workspace import model_schema
 from tagweave.workspace.store import Workspace
 
 
@@ -49,6 +55,17 @@ def test_words_or_links_tell_the_sections_apart(project, use):
     first = project.fit(use=use)
     assert all(tags in address and tags for address, tags in tags_by_address(project).items())
     np.testing.assert_array_equal(project.fit(use=use).probabilities, first.probabilities)
+
+
+@pytest.mark.parametrize("use", ["pixels", "text", "links", "pixels,text", "pixels,links"])
+def test_a_signal_that_is_not_used_has_no_effect_and_the_saved_model_works_without_it(project, use):
+    project.label("train.csv")
+    project.fit(use=use, save="tags.model")
+    [record] = project.inspect(image_url("birds", 4, 0))
+    effects = record["reasons"]["birds"]["effects"]
+    assert {signal for signal in ("pixels", "text", "links") if effects[signal]} == set(use.split(","))
+    project.predict("tags.model", output="predicted.csv")
+    assert all(0 < float(row["p_birds"]) < 1 for row in read_rows(Path("predicted.csv")))
 
 
 def test_a_name_alone_finds_its_mentions(project):
@@ -93,6 +110,50 @@ def test_reasons_name_the_words_and_pages(project):
     assert [page["page"] for page in why["birds"]["pages"]] == ["https://birds.example/4.html"]
 
 
+def assert_adds_up(why):
+    assert logit(why["start"]) + sum(why["effects"].values()) == pytest.approx(logit(why["probability"]), abs=0.05)
+
+
+@pytest.mark.parametrize("names", [[], ["animal>birds"]])
+def test_reasons_add_up_and_credit_a_verdict_to_the_user(project, capsys, names):
+    project.label("train.csv")
+    project.fit(names)
+    judged, unjudged = image_url("birds", 0, 0), image_url("birds", 4, 0)
+    assert run(["inspect", "--json"]) == 0
+    records = {record["image"]: record for record in map(json.loads, capsys.readouterr().out.splitlines())}
+    assert len(records) == 24
+    for record in records.values():
+        for why in record["reasons"].values():
+            assert_adds_up(why)
+    yes, no = (records[judged]["reasons"][label]["effects"]["verdict"] for label in SECTIONS)
+    assert yes > 1 > -1 > no
+    assert records[unjudged]["reasons"]["birds"]["effects"]["verdict"] == 0
+    with opened(Path(project.path)) as api:
+        api.settled()
+        why = api.get(f"images/{records[judged]['sha256']}/reasons", label="birds")
+    assert_adds_up(why)
+    assert why["effects"]["verdict"] == yes
+
+
+def test_the_same_verdicts_give_the_same_export_through_review_and_through_a_file(project, crawl, tiny_encoder):
+    project.label("train.csv")
+    project.export("file.csv")
+    (reviewed := Project("reviewed")).add(crawl, encoder=tiny_encoder)
+    rows = read_rows(Path("train.csv"))
+    with opened(Path("reviewed")) as api:
+        for label in SECTIONS:
+            for batch in rows[1::2], rows[::2]:
+                api.say(label, {row["image"]: row["labels"] == label for row in batch})
+                api.settled()
+    reviewed.export("review.csv")
+    assert read_rows(Path("review.csv")) == read_rows(Path("file.csv"))
+
+
+def test_the_schema_lists_the_inputs_of_each_step():
+    steps = {"naming_inputs": naming, "content_inputs": learners, "link_inputs": links}
+    assert {axis: step.INPUTS for axis, step in steps.items()} == model_schema.INPUTS
+
+
 def test_a_saved_model_tags_a_new_crawl_and_one_captioned_image(project):
     project.label("train.csv")
     project.fit(save="tags.model")
@@ -102,10 +163,11 @@ def test_a_saved_model_tags_a_new_crawl_and_one_captioned_image(project):
     assert len(rows) == 36
     assert all(row["tags"] and row["tags"] in row["image"] for row in rows)
 
-    model = load_model(Path("tags.model"))
+    model = read_model(Path("tags.model"))
     with Embedder(model.encoder) as embedder:
         [(_, embedded)] = embedder.embed([("upload", picture(99))])
-    assert [model.labels[predict_one(model, embedded, text).argmax()] for text in SECTIONS.values()] == list(SECTIONS)
+    fits = [predict_one(model, embedded, text) for text in SECTIONS.values()]
+    assert [model.labels[fit.probabilities.argmax()] for fit in fits] == list(SECTIONS)
 
 
 def test_a_newer_or_damaged_model_is_refused(project):
@@ -121,7 +183,7 @@ def test_a_newer_or_damaged_model_is_refused(project):
         ("x", "no model"),
     ):
         with pytest.raises(InputError, match=cause):
-            load_model(Path(name))
+            read_model(Path(name))
 
 
 def test_names_tag_real_photos_in_any_language_and_an_absent_one_tags_none(tmp_path, example_site):

@@ -67,5 +67,17 @@ def test_the_other_commands_work_on_a_fit_in_parts(folder):
     assert project.evaluate(folder / "test.csv") and project.evaluate()
     with pytest.raises(InputError, match="in parts"):
         project.evaluate(folder / "test.csv", report=folder / "report.html")
-    project.predict(folder / "model", output=folder / "predicted.parquet")
-    assert mean_average_precision(folder / "predicted.parquet", folder / "test.csv") > 0.5
+
+
+def test_a_model_saved_by_a_fit_in_parts_ranks_the_images(folder):
+    """Chance gives a sixth."""
+    Project(folder / "work").predict(folder / "model", output=(output := folder / "predicted.parquet"))
+    assert mean_average_precision(output, folder / "test.csv") > 0.5
+
+
+def test_parts_tag_about_as_many_images_as_the_whole(folder):
+    whole, parts = (
+        dict(pl.read_parquet(folder / f"{name}.parquet")["tags"].explode().drop_nulls().value_counts().rows())
+        for name in ("whole", "parts")
+    )
+    assert parts == pytest.approx(whole, rel=0.5)

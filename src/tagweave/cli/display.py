@@ -1,5 +1,6 @@
 """Results as text for people."""
 
+import math
 import textwrap
 from itertools import islice
 from typing import Any
@@ -61,8 +62,11 @@ def image(record: dict[str, Any]) -> str:
 
 
 def _reason(label: str, why: dict[str, Any]) -> str:
-    shares = ", ".join(f"{signal} {share:.0%}" for signal, share in why["shares"].items() if share >= 0.005)
-    lines = [f"{label} {why['probability']:.1%}" + (f" (from {shares})" if shares else "")]
+    odds, steps = why["start"] / max(1 - why["start"], 1e-9), [f"{why['start']:.1%} at the start"]
+    for signal, effect in why["effects"].items():
+        odds *= math.exp(effect)
+        steps += [f"{odds / (1 + odds):.1%} with {signal}"] * (abs(effect) >= 0.05)
+    lines = [f"{label} {why['probability']:.1%}" + (f" ({', '.join(steps)})" if len(steps) > 1 else "")]
     for kind, key in ("words", "word"), ("pages", "page"):
         if why[kind]:
             lines.append(f"  {kind}: " + ", ".join(f"{item[key]} {item['effect']:+.2f}" for item in why[kind]))

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from tagweave.learning.webgraph.arrays import Array, Matrix
-from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.graph import Web, checked_graph
 from tagweave.learning.webgraph.model import Options
-from tagweave.learning.webgraph.neighbourhood import Neighbourhood
+
+SAMPLE = 10_000  # Images that stand for a collection.
 
 
 @dataclass(frozen=True)
@@ -32,36 +33,36 @@ class Evidence:
         return np.empty((self.images, 0), np.float32) if self.text is None else self.text
 
     @cached_property
-    def neighbourhood(self) -> Neighbourhood:
-        return Neighbourhood(
-            Web(checked_graph(self.graph, self.images), self.images, Options.alpha, Options.gamma2_ratio)
-        )
-
-    @property
-    def web(self) -> Web:
-        return self.neighbourhood.web
+    def copies(self) -> Array:
+        """`groups`, with each image in its own if there are none."""
+        return np.arange(self.images) if self.groups is None else self.groups
 
     @cached_property
-    def links_matter(self) -> bool:
-        """Whether linked images have more in common than chance would give, by their pixels or else by their text."""
-        values = self.pixels if self.pixels.shape[1] else self.words
-        if not self.web.matrix.nnz or not values.shape[1]:
-            return bool(self.web.matrix.nnz)
-        correlation, chance = self.neighbourhood.agreement(np.asarray(values[:, sample(values.shape[1], 8)], "f4"))
-        return bool(np.median(correlation) > chance / 2)
+    def web(self) -> Web:
+        return Web(checked_graph(self.graph, self.images), self.images, Options.alpha, Options.gamma2_ratio)
 
 
-@dataclass(frozen=True)
-class NameEvidence:
-    """How each image fits each label's name, (n, K). A label without one of the two has a column of zeros there."""
+class NameEvidence(NamedTuple):
+    """How each image fits each label's name. A name that the encoder cannot read has only `mentions`."""
 
-    looks: Array  # The cosine of the image's best region with the name's direction.
-    mentions: Array  # From 0 to 1: how plainly the text around the image says the name.
+    look: Array  # (n, K): the best region's cosine with the name's direction.
+    contest: Array  # (n, K): the log odds that the name wins a region from the others and the background, at best.
+    whole: Array  # (n, K + 1): the logits of each name, and last of the background, for the whole image.
+    competes: Array  # (K,) bool: it has such logits, and no label is below it.
+    breadth: Array  # (K,): how near the name lies to the middle of all words, as "animal" does.
+    mentions: Array  # (n, K), from 0 to 1: how plainly the text around the image says the name.
 
     @classmethod
-    def none(cls, images: int, labels: int) -> "NameEvidence":
-        nothing = np.broadcast_to(np.float32(0), (images, labels))
-        return cls(nothing, nothing)
+    def of_mentions(cls, mentions: Array) -> "NameEvidence":
+        images, labels = mentions.shape
+        nothing = np.broadcast_to(np.float32(0), (images, labels + 1))
+        return cls(nothing[:, 1:], nothing[:, 1:], nothing, np.zeros(labels, bool), np.zeros(labels), mentions)
 
-    def rows(self, which: Array) -> "NameEvidence":
-        return NameEvidence(self.looks[which], self.mentions[which])
+    @property
+    def is_seen(self) -> Array:
+        return np.asarray(self.look.any(axis=0))
+
+    def rows(self, which: Array | slice) -> "NameEvidence":
+        return self._replace(
+            look=self.look[which], contest=self.contest[which], whole=self.whole[which], mentions=self.mentions[which]
+        )

@@ -17,6 +17,13 @@ def sigmoid(logits: ArrayLike) -> Floats:
     return result
 
 
+def logit(chances: ArrayLike) -> Floats:
+    """The inverse of `sigmoid`, finite at 0 and 1."""
+    chances = np.clip(np.asarray(chances, np.float64), np.finfo(float).eps, 1 - np.finfo(float).eps)
+    result: Floats = np.log(chances / (1 - chances))
+    return result
+
+
 def log_loss(logits: Floats, target: Floats) -> Floats:
     """The loss of each cell, in nats. `target` may be soft."""
     result: Floats = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - target * logits

@@ -14,7 +14,6 @@ from tagweave.review import edits, listings, model_jobs, schemas
 from tagweave.review.details import details
 from tagweave.review.service import Service
 from tagweave.review.session import LabelView, Session
-from tagweave.review.wholes import with_effective_verdicts
 from tagweave.sampling.queues import Ids, highest
 from tagweave.sources.labels.names import typed_names
 from tagweave.workspace.verdicts import current_user
@@ -216,8 +215,7 @@ def images(session: Open, label: AnyLabel, window: Window) -> schemas.Images:
 @router.get("/images/{sha256}")
 def image_details(session: Open, image: OneImage, label: AnyLabel) -> schemas.Details:
     """An image's addresses, text and scores, and its pages with their neighbours in the link graph."""
-    name = label.name if label else None
-    return with_effective_verdicts(details(session, image, label), session.ledger.standing, name)
+    return details(session, image, label)
 
 
 @router.get("/images/{sha256}/reasons")

@@ -50,9 +50,21 @@ def _scores(session: Session, image: int) -> list[schemas.Score]:
 
 def _host(session: Session, host: str, label: LabelView | None) -> schemas.Host:
     within = (pl.col("host") == host) | pl.col("host").str.ends_with(f".{host}")
-    pages = session.collection.catalog.pages.filter(within).select(pl.len()).collect().item()
+    pages = session.collection.catalog.pages.filter(within).select("page_id").collect()
     own, above = _own_and_hosts_verdict(session, label, "host", host, host)
-    return schemas.Host(host=host, pages=pages, verdict=own, inherited=None if own is not None else above)
+    verdict = _common_verdict(session, label, pages)
+    return schemas.Host(
+        host=host, pages=pages.height, verdict=verdict, own=own, inherited=above if own is None else None
+    )
+
+
+def _common_verdict(session: Session, label: LabelView | None, pages: pl.DataFrame) -> bool | None:
+    standing = session.ledger.standing
+    if label is None or label.name not in standing.labels:
+        return None
+    verdicts = standing.pages.filter(column=standing.labels.index(label.name))
+    values = pages.join(verdicts, how="left", left_on="page_id", right_on="node")["value"].unique()
+    return values.item() if len(values) == 1 else None
 
 
 def _own_and_hosts_verdict(
@@ -86,7 +98,8 @@ def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> li
             host=host or None,
             is_folder=is_folder,
             images=images,
-            verdict=own,
+            verdict=inherited if own is None else own,
+            own=own,
             inherited=inherited,
             linked_from=[neighbour(other) for other in links.filter(target=page)["source"][:_MOST_NEIGHBOURS]],
             links_to=[neighbour(other) for other in links.filter(source=page)["target"][:_MOST_NEIGHBOURS]],

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from tagweave.features.embedding import Embedder
     from tagweave.features.encoder import EncoderSpec
     from tagweave.steps.fitting import Fitter
-    from tagweave.steps.predicting import Model
+    from tagweave.steps.saved_models import SavedModel
 
 _NICENESS = 10
 
 
 def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "busy"]:
-    """Fit warm to the verdicts as they are now, with the workspace's names and options."""
+    """Fit to the verdicts as they are now, with the workspace's names and options."""
     _give_way_to_the_server()
     workspace = Workspace(path)
     try:
@@ -57,8 +57,8 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
     from tagweave.steps.explaining import reasons
 
     (image, label), loaded = question, _latest(path)
-    if loaded.fit.is_in_parts:
-        raise InputError("A graph that was fitted in parts keeps no reasons.")
+    if "effects" not in loaded.fit.arrays:
+        raise InputError("This fit keeps no reasons: it was made in parts, or by an earlier version.")
     found: dict[str, Any] = reasons(loaded.workspace, loaded.fit, [image], [label])[0][label]
     return found
 
@@ -71,19 +71,17 @@ def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]
     [(_, embedded)] = _embedder(model.encoder).embed([("upload", data)])
     if isinstance(embedded, ItemError):
         raise embedded
-    probabilities = predict_one(model, embedded, text)
-    return list(zip(model.labels, probabilities.tolist(), model.thresholds.tolist(), strict=True))
+    fit = predict_one(model, embedded, text)
+    return list(zip(fit.labels, fit.probabilities[0].tolist(), fit.thresholds.tolist(), strict=True))
 
 
 def _fit(workspace: Workspace, fitter: "Fitter", truth: Truth) -> Fit:
-    """Warm, unless the graph is too large for memory."""
     from tagweave.steps.capacity import part_size
     from tagweave.steps.partitioned import fit_in_parts
 
     if max_nodes := part_size(workspace, fitter.settings, truth):
         return fit_in_parts(workspace, fitter.settings, truth, max_nodes, None)
-    previous = workspace.load_fit()
-    return fitter.fit(truth, None if previous and previous.is_in_parts else previous)
+    return fitter.fit(truth)
 
 
 def _has_a_lead(fitter: "Fitter", truth: Truth) -> bool:
@@ -93,7 +91,7 @@ def _has_a_lead(fitter: "Fitter", truth: Truth) -> bool:
     if any(table is not None and (table == 1).any() for table in (truth.y, truth.page_y)):
         return True
     descriptions, _ = wording([*fitter.settings.names, *truth.labels], fitter.settings.names)
-    return bool(fitter.signals.directions(descriptions).any())
+    return bool(fitter.signals.name_vectors(descriptions).directions.any())
 
 
 class _Loaded:
@@ -104,12 +102,12 @@ class _Loaded:
         self.fit = fit
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> "SavedModel":
         from tagweave.steps.partitioned import sample_of
         from tagweave.steps.predicting import model_of
 
-        with sample_of(self.workspace, self.fit) as learnt_on:
-            return model_of(*learnt_on)
+        with sample_of(self.workspace, self.fit) as (sample, fit):
+            return model_of(sample, fit.settings, for_links=False)
 
 
 def _latest(path: Path) -> _Loaded:

@@ -267,7 +267,7 @@ class Page(Neighbour):
     images: int
     verdict: bool | None
     """The one that counts: its own, or else its host's."""
-    own: bool | None = None
+    own: bool | None
     """The one given on this very page."""
     inherited: bool | None
     """Its host's verdict."""
@@ -281,7 +281,7 @@ class Host(Shape):
     """Those of its subdomains too."""
     verdict: bool | None
     """Set if all of its pages have this one."""
-    own: bool | None = None
+    own: bool | None
     """The one given on this very host."""
     inherited: bool | None
     """That of a domain above it, if it has none of its own."""
@@ -313,8 +313,10 @@ class PageEffect(Shape):
 
 
 class Reasons(BaseModel):
-    """Effects are in log odds: above 0 speaks for the label."""
+    """Effects are in log odds: above 0 speaks for the label. Added to `start`'s, they give `probability`'s."""
 
+    probability: float
+    start: float
     effects: dict[str, float]
     shares: dict[str, float]
     words: list[WordEffect]

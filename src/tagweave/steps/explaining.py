@@ -1,4 +1,4 @@
-"""Why an image got its scores: the signals' shares, and the words and pages that counted most."""
+"""Why an image got its scores: a starting rate, what each signal adds, and the words and pages that counted most."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from tagweave.features.text import text_of
-from tagweave.learning.shares import contributions
+from tagweave.learning.logistic import logit, sigmoid
+from tagweave.learning.model import EFFECTS
 from tagweave.learning.webgraph.arrays import Array
-from tagweave.steps.fitting import annotation_of
 from tagweave.steps.signals import Signals
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit
@@ -25,52 +25,57 @@ def reasons(
     workspace: Workspace, fit: Fit, image_ids: Sequence[int] | Array, labels: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
     """For each image, the reasons for each of `labels`, by default its 20 likeliest. Effects are in log odds."""
-    if fit.is_in_parts:
+    if "effects" not in fit.arrays:
         return [_probabilities_alone(fit, image) for image in image_ids]
-    ids, annotation, signals = np.asarray(image_ids, np.intp), annotation_of(fit), Signals(workspace, fit.settings.use)
-    names = signals.names(fit.arrays["directions"], fit.details["phrases"])
-    parts = contributions(annotation, signals.evidence(annotation.reads_text, with_graph=False), names, ids)
+    ids, arrays, phrases = np.asarray(image_ids, np.intp), fit.arrays, fit.details["phrases"]
+    signals = Signals(workspace, fit.settings.use)
     words: list[tuple[list[str], Array]] = [([], np.empty((0, len(fit.labels))))] * len(ids)
-    if parts.words is not None:
-        found = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), parts.words.weights)
-        words = [(spelt, parts.words.of(row, products)) for row, (spelt, products) in enumerate(found)]
-    pages = _pages_by_image(workspace.catalog, ids)
+    if arrays["topic_effects"].any():
+        words = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), arrays["topic_effects"].T)
+    pages, taxonomy = _pages_by_image(workspace.catalog, ids), fit.settings.taxonomy
+    is_related = [len(taxonomy.family([label])) > 1 for label in fit.labels]
 
     def explain(row: int, label: int) -> dict[str, Any]:
-        effects = {signal: float(values[row, label]) for signal, values in parts.effects.items()}
+        image, start = int(ids[row]), float(arrays["start"][label])
+        if not (probability := float(fit.probabilities[image, label])):
+            return _unexplained(probability)
+        effects = dict(zip(EFFECTS, arrays["effects"][:, image, label].tolist(), strict=True))
+        if is_related[label]:
+            effects["related"] = float(logit(probability)) - start - sum(effects.values())
         total = sum(map(abs, effects.values())) or 1
         spelt = dict(zip(words[row][0], words[row][1][:, label].tolist(), strict=True))
-        phrase = fit.details["phrases"][label]
-        spelt[phrase] = spelt.get(phrase, 0) + float(parts.mentions[row, label])
-        shown_on = pages.get(int(ids[row]), [])
-        standing = parts.page_standing([page["page_id"] for page in shown_on], label) if effects["links"] else []
+        spelt[phrases[label]] = spelt.get(phrases[label], 0) + float(arrays["mention_effects"][image, label])
+        standing = []
+        if fit.page_probabilities is not None and abs(effects["links"]) >= _LEAST_EFFECT:
+            for page in pages.get(image, []):
+                lead = float(logit(fit.page_probabilities[page["page_id"], label])) - start
+                standing.append(({"page": page["address"], "title": page["title"]}, lead))
         return {
-            "probability": float(fit.probabilities[ids[row], label]),
-            "shares": {signal: round(abs(effect) / total, 3) for signal, effect in effects.items()},
+            "probability": probability,
+            "start": float(sigmoid(start)),
             "effects": {signal: round(effect, 3) for signal, effect in effects.items()},
+            "shares": {signal: round(abs(effect) / total, 3) for signal, effect in effects.items()},
             "words": _strongest([({"word": word}, effect) for word, effect in spelt.items()], _MOST_WORDS),
-            "pages": _strongest(
-                [
-                    ({"page": page["address"], "title": page["title"]}, lead)
-                    for page, lead in zip(shown_on, standing, strict=False)
-                ],
-                _MOST_PAGES,
-            ),
+            "pages": _strongest(standing, _MOST_PAGES),
         }
 
     def columns(image: int) -> list[int]:
-        if labels is not None:
-            return [fit.labels.index(label) for label in labels]
-        return list(np.argsort(-fit.probabilities[image], kind="stable")[:_MOST_LABELS])
+        return _likeliest(fit, image) if labels is None else [fit.labels.index(label) for label in labels]
 
     return [{fit.labels[label]: explain(row, label) for label in columns(image)} for row, image in enumerate(ids)]
 
 
+def _likeliest(fit: Fit, image: int) -> list[int]:
+    return list(np.argsort(-fit.probabilities[image], kind="stable")[:_MOST_LABELS])
+
+
 def _probabilities_alone(fit: Fit, image: int) -> dict[str, Any]:
-    """A fit in parts does not keep the solver's scores, which the reasons are read from."""
-    blank: dict[str, Any] = {"shares": {}, "effects": {}, "words": [], "pages": []}
-    row = fit.probabilities[image]
-    return {fit.labels[label]: {"probability": float(row[label]), **blank} for label in np.argsort(-row)[:_MOST_LABELS]}
+    """A fit in parts has no room for its effects."""
+    return {fit.labels[label]: _unexplained(float(fit.probabilities[image, label])) for label in _likeliest(fit, image)}
+
+
+def _unexplained(probability: float) -> dict[str, Any]:
+    return {"probability": probability, "start": probability, "effects": {}, "shares": {}, "words": [], "pages": []}
 
 
 def _strongest(items: list[tuple[dict[str, Any], float]], count: int) -> list[dict[str, Any]]:

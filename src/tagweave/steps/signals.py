@@ -1,21 +1,25 @@
 """A workspace's pixels, text, links and names as the arrays that learning takes. Costly ones are cached."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
+from scipy.sparse import csr_array
 
 from tagweave.features.encoder import EncoderSpec
 from tagweave.features.graph import duplicate_sets, link_graph, page_hosts
 from tagweave.features.mentions import find_mentions
-from tagweave.features.names import best_region, name_directions, spoken
+from tagweave.features.names import NameVectors, match_regions, name_vectors, spoken
 from tagweave.features.text import text_batches
 from tagweave.features.topics import Topics, fit_topics, topic_vectors
 from tagweave.files import atomic
+from tagweave.labels.rules import Rules
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.progress import say, task
@@ -62,48 +66,48 @@ class Signals:
         hosts = None if graph is None else page_hosts(self.catalog)
         return Evidence(self.pixels, text, graph, duplicate_sets(self.catalog), hosts)
 
-    def directions(self, descriptions: Sequence[str]) -> Array:
-        """(K, d), with a row of zeros for a name that cannot be compared with pixels."""
-        directions = np.zeros((len(descriptions), self.pixels.shape[1]), np.float32)
-        readable = [place for place, description in enumerate(descriptions) if description]
-        if readable and self.encoder.has_text and directions.size:
-            directions[readable] = name_directions(self.encoder, [descriptions[place] for place in readable])
-        return directions
+    def name_vectors(self, descriptions: Sequence[str]) -> NameVectors:
+        if any(descriptions) and self.encoder.has_text and self.pixels.size:
+            return name_vectors(self.encoder, descriptions)
+        return NameVectors.none(len(descriptions), self.pixels.shape[1])
 
-    def names(self, directions: Array, phrases: Sequence[str]) -> NameEvidence:
-        """How each image fits each of `directions`, and where its text says each of `phrases`."""
-
-        def look(labels: list[int], out: Array) -> None:
-            with task("Matching names", len(out), "images") as advance:
-                for ids, vectors, packed in self._vectors.batches():
-                    out[ids] = best_region(directions[labels], vectors, packed)
+    def names(self, vectors: NameVectors, phrases: Sequence[str], rules: Rules) -> NameEvidence:
+        """How each image fits the names' `vectors`, and where its text says each of `phrases`."""
+        mentions = self.mentions(phrases)
+        if not vectors.directions.any():
+            return NameEvidence.of_mentions(mentions)
+        contestants = Contestants.of(vectors, rules)
+        path = self._path("regions", b"".join(array.tobytes() for array in (*vars(vectors).values(), *contestants.key)))
+        if not self._has(path):
+            for outdated in self._cache.glob("regions-*"):  # Any change of the names changes all of it.
+                with suppress(OSError):
+                    outdated.unlink()
+            table = np.empty((len(mentions), 3 * len(phrases) + 1), np.float32)
+            with task("Matching names", len(table), "images") as advance:
+                for ids, pixels, packed in self._vectors.batches():
+                    table[ids] = match_regions(vectors, *contestants, pixels, packed)
                     advance(len(ids))
+            _store(path, table)
+            del table
+        return name_evidence(np.load(path, mmap_mode="r"), vectors, contestants, mentions)
 
-        def read(labels: list[int], out: Array) -> None:
-            with task("Finding mentions", len(out), "images") as advance:
-                for fields in text_batches(self.catalog):
-                    out[fields["image_id"].to_numpy()] = find_mentions(fields, [phrases[label] for label in labels])
-                    advance(fields.height)
-
-        seen = {label: row.tobytes() for label, row in enumerate(directions) if row.any()}
-        said = {label: phrase.encode() for label, phrase in enumerate(phrases) if phrase and "text" in self.use}
-        return NameEvidence(
-            self._columns("look", seen, len(phrases), look), self._columns("said", said, len(phrases), read)
-        )
-
-    def _columns(
-        self, kind: str, keys: Mapping[int, bytes], labels: int, compute: Callable[[list[int], Array], None]
-    ) -> Array:
-        """(images, labels), with zeros for a label that has no key. Only the columns not yet cached are computed."""
-        paths = {label: self._path(kind, key) for label, key in keys.items()}
+    def mentions(self, phrases: Sequence[str]) -> Array:
+        """(images, labels), with zeros for a label that has no phrase. Only those not yet cached are looked for."""
+        said = {label: phrase for label, phrase in enumerate(phrases) if phrase and "text" in self.use}
+        paths = {label: self._path("said", phrase.encode()) for label, phrase in said.items()}
+        table = np.zeros((self.catalog.image_count, len(phrases)), np.float32, order="F")
         if new := [label for label, path in paths.items() if not self._has(path)]:
-            compute(new, fresh := np.empty((self.catalog.image_count, len(new)), np.float32))
-            for label, column in zip(new, fresh.T, strict=True):
-                _store(paths[label], column)
-            del fresh, column
-        table = np.zeros((self.catalog.image_count, labels), np.float32, order="F")
+            with task("Finding mentions", len(table), "images") as advance:
+                for fields in text_batches(self.catalog):
+                    table[np.ix_(fields["image_id"].to_numpy(), np.array(new))] = find_mentions(
+                        fields, [said[k] for k in new]
+                    )
+                    advance(fields.height)
         for label, path in paths.items():
-            table[:, label] = np.load(path)
+            if label in new:
+                _store(path, table[:, label])
+            else:
+                table[:, label] = np.load(path)
         return table
 
     def _has(self, path: Path) -> bool:
@@ -121,6 +125,29 @@ class Signals:
 
     def _path(self, kind: str, key: bytes) -> Path:
         return self._cache / f"{kind}-{hashlib.sha256(_RECIPE + key).hexdigest()[:24]}.npy"
+
+
+class Contestants(NamedTuple):
+    """A parent does not compete with the labels below it, nor for them."""
+
+    competes: Array
+    below: csr_array
+
+    @classmethod
+    def of(cls, vectors: NameVectors, rules: Rules) -> "Contestants":
+        pairs = np.array([(above, path[-1]) for path in rules.paths for above in path[:-1]], int).reshape(-1, 2).T
+        below = csr_array((np.ones(pairs.shape[1]), pairs), shape=(len(rules.paths),) * 2)
+        return cls(vectors.logits.any(axis=1) & (below.sum(axis=1) == 0), below)
+
+    @property
+    def key(self) -> tuple[Array, Array]:
+        return self.below.indptr, self.below.indices
+
+
+def name_evidence(regions: Array, vectors: NameVectors, contestants: Contestants, mentions: Array) -> NameEvidence:
+    """`regions` is from `match_regions`."""
+    look, contest, whole = np.split(np.asarray(regions), [len(vectors.breadth), 2 * len(vectors.breadth)], axis=1)
+    return NameEvidence(look, contest, whole, contestants.competes, vectors.breadth, mentions)
 
 
 def wording(labels: Sequence[str], names: Mapping[str, str]) -> tuple[list[str], list[str]]:

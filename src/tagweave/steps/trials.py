@@ -12,7 +12,7 @@ from tagweave.errors import InputError
 from tagweave.features.graph import duplicate_sets
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.tagging import tags
-from tagweave.learning.folds import assign_folds, page_groups
+from tagweave.learning.webgraph.folds import assign_folds, page_groups
 from tagweave.progress import shown, task
 from tagweave.steps.fitting import Fitter, few
 from tagweave.steps.truth import Truth, columns_for, truth_from_file
@@ -46,7 +46,7 @@ class Trial:
 
     def run(self, settings: FitSettings, stored: Fit | None = None) -> tuple[Array, Array]:
         """Probabilities and tags, both (n, K). `stored` is the fit with these settings on all verdicts, if at hand."""
-        if not self.hidden:
+        if not (self.hidden and self.of_pages):
             return self._read(stored or _quiet_fit(Fitter(self.workspace, settings), self.training), self.nodes)
         fitter = Fitter(self.workspace, settings)
         probabilities, tagged = np.zeros(self.y.shape), np.zeros(self.y.shape, bool)
@@ -65,6 +65,8 @@ class Trial:
     def _read(self, fit: Fit, nodes: Array) -> tuple[Array, Array]:
         if not self.of_pages:
             rows = fit.probabilities[nodes]
+            if self.hidden:  # The fit has scored each example with its fold hidden.
+                rows = np.where(np.isnan(held_out := fit.arrays["held_out"][nodes]), rows, held_out)
         elif fit.page_probabilities is not None:
             rows = fit.page_probabilities[nodes - len(self.training.y)]
         else:
@@ -88,7 +90,8 @@ def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:
     folds, tested = assign_folds(y, groups, _FOLDS), _tested(nodes, len(training.y))
     # A label that lives in one fold cannot be learnt without it, unless its name stands in.
     spread = [len(np.unique(folds[column == 1])) for column in y.T]
-    named = {label for label, direction in zip(fit.labels, fit.arrays["directions"], strict=True) if direction.any()}
+    reads_names = "pixels" in fit.settings.use and workspace.encoder["has_text"]
+    named = {label for label, text in zip(fit.labels, fit.details["descriptions"], strict=True) if text and reads_names}
     usable = [label for label, count in zip(training.labels, spread, strict=True) if count > 1 or label in named]
     labels, truth = _with_verdicts(usable, columns_for(usable, training.labels, y[tested], np.nan))
     if not labels:
@@ -141,9 +144,9 @@ def copy_sets(catalog: Catalog) -> Array:
 
 
 def _quiet_fit(fitter: Fitter, truth: Truth) -> Fit:
-    """Never warm: an earlier fit has seen the hidden verdicts. Its remarks would not be true of the real fit."""
+    """Its remarks would not be true of the real fit."""
     with shown(False):
-        return fitter.fit(truth, None)
+        return fitter.fit(truth)
 
 
 def _labelled(truth: Truth) -> tuple[Array, Array]:
@@ -190,7 +193,7 @@ def _without(truth: Truth, nodes: Array) -> Truth:
     y[nodes[nodes < images]] = np.nan
     if page_y is not None:
         page_y[nodes[nodes >= images] - images] = np.nan
-    return replace(truth, y=y, page_y=page_y, queued=None if truth.queued is None else truth.queued & ~np.isnan(y))
+    return replace(truth, y=y, page_y=page_y)
 
 
 def _listed(title: str, labels: list[str]) -> list[str]:

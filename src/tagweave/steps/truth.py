@@ -26,7 +26,6 @@ class Truth:
     labels: list[str]
     y: Table  # (images, labels): 1, 0, or NaN for unknown.
     page_y: Table | None = None  # (pages, labels), with host verdicts spread over their pages.
-    queued: NDArray[np.bool_] | None = None  # (images, labels): the verdict was given in review, not in a file.
 
 
 class Answers(NamedTuple):
@@ -122,11 +121,10 @@ class Standing:
         taxonomy, catalog = taxonomy or self.history.taxonomy, self.catalog
         labels, page_y = sorted(taxonomy.family(self.labels)), None
         images = self.images if scope == "all" else self.images.filter(is_audit=scope == "audit")
-        from_files = images.filter(self.statements.at("source") == "file")
-        y, imported = (self.table(rows, catalog.image_count, labels, taxonomy) for rows in (images, from_files))
+        y = self.table(images, catalog.image_count, labels, taxonomy)
         if scope != "audit" and self.wholes.height:
             page_y = self.table(self.pages, catalog.page_count, labels, taxonomy.for_pages())
-        return Truth(labels, y, page_y, ~np.isnan(y) & np.isnan(imported))
+        return Truth(labels, y, page_y)
 
     def table(self, verdicts: pl.DataFrame, nodes: int, labels: list[str], taxonomy: Taxonomy) -> Table:
         """(nodes, labels) of 1, 0 and NaN, with what the verdicts imply."""

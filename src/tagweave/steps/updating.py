@@ -19,7 +19,7 @@ from tagweave.workspace.store import Workspace
 
 def fit_and_store(workspace: Workspace, request: FitRequest | None = None, ray: str | None = None) -> Fit:
     """Without a `request`, the names and options are those of the last one."""
-    from tagweave.steps.fitting import fit
+    from tagweave.steps.fitting import Fitter
 
     with workspace.writing():
         if not workspace.catalog.image_count:
@@ -38,8 +38,8 @@ def fit_and_store(workspace: Workspace, request: FitRequest | None = None, ray: 
             from tagweave.steps.partitioned import fit_in_parts
 
             fitted = fit_in_parts(workspace, settings, truth, max_nodes, ray)
-        else:  # Never warm: the result must depend on the inputs alone, not on which fits came before.
-            fitted = fit(workspace, settings, truth)
+        else:
+            fitted = Fitter(workspace, settings).fit(truth)
         workspace.save_fit(fitted, _log(workspace, changes, history.revision))
     return fitted
 

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from tagweave.learning.twostage.stacking import SecondStage, fit_second_stage
+from tagweave.learning.twostage.stacking import fit_second_stage
 
 
 def scored(rows, seed):
@@ -21,7 +21,7 @@ def test_a_weak_label_borrows_from_the_one_it_follows_and_an_independent_one_is_
     scores[::7] = np.nan
     stage, held_out = fit_second_stage(scores, y)
     fresh, truth = scored(2000, 1)
-    corrected = SecondStage.from_arrays(stage.to_arrays()).apply(fresh.astype(np.float32))
+    corrected = stage.apply(fresh.astype(np.float32))
     assert roc_auc_score(truth[:, 1], fresh[:, 1]) < 0.7 < 0.9 < roc_auc_score(truth[:, 1], corrected[:, 1])
     assert corrected.dtype == np.float32
     assert abs(corrected[:, 1].mean() - fresh[:, 1].mean()) < 0.5

@@ -101,11 +101,10 @@ def test_the_slack_has_no_level_of_its_own():
     assert slack.mean(axis=0) == pytest.approx(0, abs=1e-6)
 
 
-def test_fold_weights_give_the_held_out_linear_scores():
+def test_without_links_the_held_out_linear_scores_are_the_held_out_scores():
     X, truth, _ = topical(signal=2)
     fit = fit_web_graph(X, examples(truth))
-    own = np.einsum("ikd,id->ik", fit.fold_coef[fit.row_folds], X[fit.rows] - X.mean(axis=0))
-    assert own + fit.intercept + fit.coef @ X.mean(axis=0) == pytest.approx(fit.row_linear_scores, abs=1e-4)
+    assert fit.row_linear_scores == pytest.approx(fit.row_scores, abs=1e-3)
 
 
 @pytest.mark.parametrize("linked", [False, True])

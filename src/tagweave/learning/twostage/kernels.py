@@ -1,8 +1,8 @@
 """A kernel that suits most embeddings, and features that let a linear model use it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -72,14 +72,6 @@ class KernelMap:
             features = kernel(points, landmarks, self.sharpness) if len(landmarks) else points
             result[rows] = features if self.projection is None else features @ self.projection
         return result
-
-    def to_arrays(self, prefix: str = "kernel.") -> dict[str, NDArray[Any]]:
-        return {prefix + name: np.ascontiguousarray(value) for name, value in vars(self).items() if value is not None}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "kernel.") -> Self:
-        centre, scale, landmarks = (arrays[prefix + name] for name in ("centre", "scale", "landmarks"))
-        return cls(centre, scale, landmarks, arrays[f"{prefix}sharpness"].item(), arrays.get(f"{prefix}projection"))
 
 
 def scaled(X: NDArray[Any], centre: NDArray[np.float64], scale: NDArray[np.float64]) -> Singles:

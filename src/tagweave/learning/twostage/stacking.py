@@ -1,6 +1,5 @@
 """The second stage on its own: correct each label's score with the scores of the labels that it depends on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -44,13 +43,6 @@ class SecondStage:
         helped, corrected = self.helped, scores.copy()
         corrected[:, helped] = scores @ self.mixing[:, helped].astype(scores.dtype) + self.shift[helped]
         return corrected
-
-    def to_arrays(self, prefix: str = "second_stage.") -> dict[str, Floats]:
-        return {f"{prefix}mixing": self.mixing, f"{prefix}shift": self.shift}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "second_stage.") -> Self:
-        return cls(arrays[f"{prefix}mixing"], arrays[f"{prefix}shift"])
 
 
 def fit_second_stage(

@@ -1,5 +1,6 @@
 """Fit the model, and carry it to another graph. Needs no scikit-learn."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from tagweave.learning.webgraph.tuning import default_setting, tune
 from tagweave.learning.webgraph.verdicts import Verdicts, checked_table
 
 _GROWTH_BEFORE_TUNING_AGAIN = 0.25
+ROUGH_TOLERANCE = 1e-3
 
 
 class _Tuning(NamedTuple):
@@ -30,7 +32,6 @@ class _Tuning(NamedTuple):
     folds: Array
     scores: Array
     linear: Array
-    fold_coef: Array
 
 
 @own_threads()
@@ -72,25 +73,24 @@ def fit_web_graph(
         row_folds=tuning.folds,
         row_scores=tuning.scores + level,
         row_linear_scores=tuning.linear + level,
-        fold_coef=tuning.fold_coef,
         settings=np.array(tuning.settings),
         tuned_on=tuning.counts,
     )
 
 
 def _tune_afresh(task: Task) -> _Tuning:
-    verdicts, labels, dimensions = task.verdicts, np.arange(task.labels), task.features.dimensions
+    verdicts, labels = task.verdicts, np.arange(task.labels)
     settings, taught = [default_setting(task)] * task.labels, np.flatnonzero(verdicts.signs.any(axis=0))
     if not (task.options.tunes and len(taught)):
-        unknown, no_coef = np.full(verdicts.signs.shape, np.nan, np.float32), np.zeros((0, task.labels, dimensions))
-        return _Tuning(settings, verdicts.counts, np.full(len(unknown), -1), unknown, unknown, no_coef)
+        unknown = np.full(verdicts.signs.shape, np.nan, np.float32)
+        return _Tuning(settings, verdicts.counts, np.full(len(unknown), -1), unknown, unknown)
     chosen, held_out = tune(task, taught)
     for label, setting in zip(taught, chosen, strict=True):
         settings[label] = setting
     scores = task.prior.at(verdicts.rows, labels, task.blends(labels, settings)).astype(np.float32)
-    linear, coef = np.zeros_like(scores), np.zeros((task.options.cv, task.labels, dimensions), np.float32)
-    scores[:, taught], linear[:, taught], coef[:, taught] = held_out.scores, held_out.linear, held_out.coef.mT
-    return _Tuning(settings, verdicts.counts, task.folds, scores, linear, coef)
+    linear = np.zeros_like(scores)
+    scores[:, taught], linear[:, taught] = held_out.scores, held_out.linear
+    return _Tuning(settings, verdicts.counts, task.folds, scores, linear)
 
 
 def _still_tuned(previous: GraphFit, verdicts: Verdicts) -> bool:
@@ -109,7 +109,7 @@ def _carry_over(task: Task, previous: GraphFit) -> _Tuning:
     scores[now], linear[now] = previous.row_scores[before], previous.row_linear_scores[before]
     folds[now] = previous.row_folds[before]
     settings = [Setting(*row) for row in previous.settings.tolist()]
-    return _Tuning(settings, previous.tuned_on, folds, scores, linear, previous.fold_coef)
+    return _Tuning(settings, previous.tuned_on, folds, scores, linear)
 
 
 def _solve(task: Task, columns: Columns, previous: GraphFit | None) -> Solution:
@@ -135,6 +135,7 @@ def _final_scores(scores: Array, intercept: Array, prior: Prior, blends: Array, 
     return scores
 
 
+@own_threads()
 def transfer(
     model: GraphModel, X: Matrix, graph: Matrix | None = None, prior: Array | None = None,
     y: Array | None = None, page_y: Array | None = None,
@@ -145,15 +146,6 @@ def transfer(
     linear = np.empty((X.shape[0], len(model.coef)), np.float32)
     Features(X).times(model.coef.T, out=linear)
     linear += model.intercept.astype(np.float32)
-    return spread(model, linear, graph, prior, y, page_y)
-
-
-@own_threads()
-def spread(
-    model: GraphModel, linear: Array, graph: Matrix | None = None, prior: Array | None = None,
-    y: Array | None = None, page_y: Array | None = None,
-) -> Array:  # fmt: skip
-    """`transfer`, from the images' (n, K) scores `w.x + b`."""
     images, labels = linear.shape
     options = Options(alpha=model.alpha.item(), gamma2_ratio=model.gamma2_ratio.item())
     web = Web(checked_graph(graph, images), images, options.alpha, options.gamma2_ratio)
@@ -180,3 +172,28 @@ def spread(
         )
     scores = Solver(Features(anchor[:, :0]), web, verdicts.rows, options.max_iter).spread(columns, anchor, options.tol)
     return _final_scores(scores, level, offset, model.prior_blend, verdicts.rows)
+
+
+def spread_verdicts(
+    web: Web, y: Array, page_y: Array | None, intercept: Array, hidden: Iterable[Array]
+) -> Iterator[Array]:
+    """The objective with no features, at the default setting: (N, K) scores, with each set of images hidden in turn.
+
+    The `intercept` (K,) is fixed, and the scores lack it. A label whose intercept is -1 has no yes, and scores 0.
+    """
+    task = Task(np.empty((web.images, 0), np.float32), y, web.matrix, page_y, None, None, Options(fit_intercept=False))
+    taught = np.flatnonzero((intercept > -1) & task.verdicts.counts.any(axis=1))
+    every = task.columns(taught, [default_setting(task)] * len(taught)) if len(taught) else None
+    for images in hidden:
+        scores = np.zeros((web.nodes, y.shape[1]), np.float32)
+        if every is not None:
+            shown = ~np.isin(task.verdicts.rows, images)[:, None]
+            columns = replace(
+                every,
+                signs=every.signs * shown,
+                weights=every.weights * shown,
+                offsets=every.offsets + intercept[taught],
+            )
+            with own_threads():
+                scores[:, taught] = task.solver.solve(columns, ROUGH_TOLERANCE).scores
+        yield scores

@@ -18,7 +18,6 @@ class HeldOut(NamedTuple):
 
     scores: Array  # (L, C)
     linear: Array  # (L, C): `w.x` alone.
-    coef: Array  # (folds, d, C)
 
 
 def hold_out(task: Task, labels: Array, settings: Sequence[Setting], most_folds: int | None = None) -> HeldOut:
@@ -26,7 +25,6 @@ def hold_out(task: Task, labels: Array, settings: Sequence[Setting], most_folds:
     rows, folds = task.verdicts.rows, np.unique(task.folds)[:most_folds]
     left_out = ~np.isin(task.folds, folds)
     scores, linear = (np.full((len(rows), len(labels)), np.nan, np.float32) for _ in range(2))
-    coef = np.zeros((task.options.cv, task.features.dimensions, len(labels)), np.float32)
     images = rows[rows < task.web.images]
     labelled = task.features.rows(images)
     step = max(_CELLS_AT_ONCE // (max(len(rows), task.features.dimensions) * len(folds)), 6)
@@ -42,10 +40,8 @@ def hold_out(task: Task, labels: Array, settings: Sequence[Setting], most_folds:
         scores[:, part] = np.take_along_axis(solution.scores + columns.offsets, own, axis=1)
         products = labelled @ solution.coef.astype(np.float32) - task.features.centre @ solution.coef
         linear[: len(images), part] = np.take_along_axis(products, own[: len(images)], axis=1)
-        for place, fold in enumerate(folds):
-            coef[fold][:, part] = solution.coef[:, place :: len(folds)]
     scores[left_out] = linear[left_out] = np.nan
-    return HeldOut(scores, linear, coef)
+    return HeldOut(scores, linear)
 
 
 def losses(task: Task, labels: Array, scores: Array) -> Array:

@@ -76,7 +76,6 @@ class GraphFit(GraphModel):
     row_folds: Array  # (L,), -1 if nothing was tuned.
     row_scores: Array  # (L, K) with the row's fold hidden, NaN if nothing was tuned.
     row_linear_scores: Array  # (L, K): `w.x + b` alone, with the row's fold hidden; NaN for a page.
-    fold_coef: Array  # (folds, K, d): `w` with each fold hidden; no folds if nothing was tuned.
     settings: Array  # (K, 5): the tuned `Setting` of each label, in its own units.
     tuned_on: Array  # (K, 2): each label's numbers of positives and negatives when it was tuned.
 
@@ -89,11 +88,6 @@ class GraphFit(GraphModel):
     def held_out(self) -> Array:
         """(N, K): the scores of `rows` with their fold hidden, and NaN elsewhere."""
         return self._on_all_nodes(self.row_scores, np.nan)
-
-    @property
-    def held_out_linear(self) -> Array:
-        """(N, K): likewise `w.x + b`, without the prior and the slack."""
-        return self._on_all_nodes(self.row_linear_scores, np.nan)
 
     @property
     def folds(self) -> Array:

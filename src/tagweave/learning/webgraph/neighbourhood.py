@@ -16,8 +16,8 @@ _MOST_TESTED = 20_000
 
 
 class Neighbourhood:
-    def __init__(self, web: Web) -> None:
-        self.web = web
+    def __init__(self, web: Web, hops: int = _HOPS) -> None:
+        self.web, self.hops = web, hops
 
     @cached_property
     def _step(self) -> Sparse:
@@ -31,7 +31,7 @@ class Neighbourhood:
 
     def _sums(self, values: Array) -> Array:
         values = self._step[:, : self.web.images] @ values.astype(np.float32)
-        for _ in range(_HOPS - 1):
+        for _ in range(self.hops - 1):
             values = self._step @ values
         return np.asarray(values)
 

@@ -9,12 +9,12 @@ from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 
 from tagweave.errors import InputError
-from tagweave.learning.folds import assign_folds
 from tagweave.learning.metrics import auc
 from tagweave.learning.webgraph.arrays import Array, Matrix
 from tagweave.learning.webgraph.estimator import WebGraphClassifier
 from tagweave.learning.webgraph.features import Features, dense, sample
 from tagweave.learning.webgraph.fitting import fit_web_graph, transfer
+from tagweave.learning.webgraph.folds import assign_folds
 from tagweave.learning.webgraph.model import GraphFit, Options
 from tagweave.learning.webgraph.rewiring import consolidate, nearest_neighbour_graph
 from tagweave.learning.webgraph.task import Setting, Task
@@ -175,7 +175,6 @@ def _side_by_side(fits: list[GraphFit]) -> GraphFit:
         "scores": np.hstack([fit.scores for fit in fits]),
         "alpha": fits[0].alpha,
         "gamma2_ratio": fits[0].gamma2_ratio,
-        "fold_coef": np.zeros((0, len(fits), fits[0].coef.shape[1]), np.float32),
         "rows": rows,
         "row_folds": np.full(len(rows), -1),
         "row_scores": unknown,

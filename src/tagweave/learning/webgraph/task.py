@@ -64,7 +64,7 @@ class Task:
 
     @cached_property
     def folds(self) -> Array:
-        from tagweave.learning.folds import assign_folds, page_groups
+        from tagweave.learning.webgraph.folds import assign_folds, page_groups
 
         y = self.verdicts.y
         return assign_folds(y, page_groups(self.web.shown, self.verdicts.rows, y, self.groups), self.options.cv)

@@ -1,0 +1,108 @@
+"""The second stage: one logistic mix of a step's inputs, drawn towards the weights that suit most collections."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tagweave.learning.constants import HALF_TAUGHT, Constants, by_label
+from tagweave.learning.evidence import SAMPLE
+from tagweave.learning.examples import Examples
+from tagweave.learning.levels import level, matching_offsets
+from tagweave.learning.logistic import log_loss, logit, sigmoid
+from tagweave.learning.webgraph.arrays import Array
+from tagweave.learning.webgraph.features import sample
+
+# How far the log of a weight is from the usual one, for all of a collection's labels.
+_SHARED_DOUBT = {"content": 0.5, "links": 1.5}  # Links range from useless to decisive.
+_OWN_DOUBT = 0.25  # And for one label among them.
+_ROWS = 500  # Of each answer to a label, and of the images that stand in for its noes.
+_NOES_A_YES = 5
+
+
+class Usual(NamedTuple):
+    """The mix for a label of which only the number of yeses is known."""
+
+    weights: Array  # (inputs, K)
+    doubt: Array  # (K,): how far the offset usually is from the right one.
+    shared_doubt: float
+
+    @classmethod
+    def of(cls, constants: Constants, step: str, inputs: tuple[str, ...], is_seen: Array, yeses: Array) -> "Usual":
+        """The first input is the step before, which passes through unchanged while there is no yes."""
+        none, many = (
+            by_label(constants, step, [f"{name}, {end}" for name in inputs], is_seen) for end in ("none", "many")
+        )
+        weights = (none + taughtness(yeses) * (many - none)).astype(np.float32)
+        return cls(weights, by_label(constants, step, ["doubt"], is_seen)[0], _SHARED_DOUBT[step])
+
+
+def taughtness(yeses: Array) -> Array:
+    return np.asarray(yeses / (yeses + HALF_TAUGHT))
+
+
+def fit_mix(inputs: Array, before: Array, usual: Usual, examples: Examples, weights: Array) -> tuple[Array, Array]:
+    """Weights and offsets. `inputs` (F, n, K) are held out for the examples, which count by `weights` (L, K).
+
+    A step moves images up and down. How many have a label stays as by the log odds `before` it, unless examples object.
+    """
+    taught, some = np.flatnonzero(weights.any(axis=0)), sample(inputs.shape[1], SAMPLE)
+    population, own, shares = inputs[:, some], inputs[:, examples.rows], logit(sigmoid(before[some]).mean(axis=0))
+    standing_in = np.flatnonzero(~np.isin(some, examples.rows[(examples.y == 1).any(axis=1)]))
+    standing_in = standing_in[sample(len(standing_in), _ROWS)]
+    cells = []
+    for label in taught:
+        y, weight = examples.y[:, label], weights[:, label]
+        yeses, noes = (np.flatnonzero((y == answer) & (weight > 0)) for answer in (1, 0))
+        # Where noes are scarce, unjudged images stand in for them. The yeses among those err towards caution.
+        lack = min(_NOES_A_YES * weight[yeses].sum() / (1 + weight[noes].sum()), len(standing_in))
+        extra = standing_in[sample(len(standing_in), _ROWS // (1 + len(noes)) + 1)]
+        rows = np.concatenate([kind[sample(len(kind), _ROWS)] for kind in (yeses, noes)])
+        values, ones = np.c_[own[:, rows, label], population[:, extra, label]].T, np.ones(len(extra))
+        answers, counts = np.r_[y[rows], 0 * ones], np.r_[weight[rows], lack * ones / max(len(extra), 1)]
+        cells.append((values * usual.weights[:, label], answers, counts))
+    mixed = usual.weights.copy()
+    if cells:
+        mixed[:, taught] *= _factors(cells, usual.shared_doubt).T
+    everyone, judged = (np.einsum("fnk,fk->nk", values, mixed) for values in (population, own))
+    offset = matching_offsets(everyone, before[some])
+    for label in taught:
+        verdicts = examples.y[:, label], weights[:, label]
+        offset[label] = level(everyone[:, label], judged[:, label], *verdicts, shares[label], usual.doubt[label])
+    return mixed, offset
+
+
+def _factors(cells: list[tuple[Array, Array, Array]], shared_doubt: float) -> Array:
+    """(labels, F): what to multiply the weights by. Being exponentials, they turn no signal round.
+
+    Each label has a free intercept, so it does not matter how many yeses and noes were picked.
+    """
+    from scipy.optimize import minimize
+
+    values, y, weights = (np.concatenate(part).astype(float) for part in zip(*cells, strict=True))
+    sizes = [len(part) for _, part, _ in cells]
+    label, labels, width = np.repeat(np.arange(len(cells)), sizes), len(cells), values.shape[1]
+
+    def totals(terms: Array) -> Array:
+        return np.array([np.bincount(label, column, labels) for column in terms.reshape(len(label), -1).T]).T
+
+    counts = totals(np.c_[weights * y, weights]) + np.array([1 / 2, 1])
+    values -= (totals(weights[:, None] * values) / counts[:, 1:])[label]
+    base, heard = logit(counts[:, 0] / counts[:, 1]), (1 - 1 / (2 * counts[:, :1]))
+
+    def factors_at(point: Array) -> Array:
+        return np.asarray(np.exp(heard * (shared_doubt * point[-1, :-1] + _OWN_DOUBT * point[:-1, :-1])))
+
+    def objective(flat: Array) -> tuple[float, Array]:
+        point = flat.reshape(labels + 1, width + 1)
+        terms = values * factors_at(point)[label]
+        logits = terms.sum(axis=1) + (base + point[:-1, -1])[label]
+        errors = weights * (sigmoid(logits) - y)
+        slopes, gradient = heard * totals(errors[:, None] * terms), point.copy()
+        gradient[:-1, :-1] += _OWN_DOUBT * slopes
+        gradient[-1, :-1] += shared_doubt * slopes.sum(axis=0)
+        gradient[:-1, -1] = totals(errors)[:, 0]
+        gradient[-1, -1] = 0  # The shared row has no intercept.
+        return float(weights @ log_loss(logits, y) + (point[:, :-1] ** 2).sum() / 2), gradient.ravel()
+
+    start = np.zeros((labels + 1) * (width + 1))
+    return factors_at(minimize(objective, start, jac=True, method="L-BFGS-B").x.reshape(labels + 1, -1))

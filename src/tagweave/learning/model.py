@@ -1,0 +1,140 @@
+"""A fitted model, and what it says of a set of images."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tagweave.learning import links
+from tagweave.learning.evidence import Evidence, NameEvidence
+from tagweave.learning.examples import Examples
+from tagweave.learning.learners import Learners
+from tagweave.learning.links import Scale
+from tagweave.learning.naming import Naming
+from tagweave.learning.webgraph.arrays import Array
+from tagweave.learning.wholes import SURE, Wholes
+
+EFFECTS = "name", "pixels", "text", "links", "verdict"
+_FAR = 10  # Beyond these log odds they grow as a logarithm, or single precision would round probabilities to ties.
+
+
+class Step(NamedTuple):
+    """A mix of inputs, with the thresholds for when no other step follows."""
+
+    weights: Array  # (inputs, K)
+    offset: Array  # (K,)
+    thresholds: Array
+
+    def log_odds(self, inputs: Array) -> Array:
+        return np.asarray(np.einsum("fnk,fk->nk", inputs, self.weights) + self.offset)
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that it takes to score other images."""
+
+    naming: Naming
+    learners: Learners
+    content: Step
+    links: Step | None  # None if the model has not seen links.
+    is_learnt: Array  # (K,): the label has a yes, or a name that says something. The others' probabilities are 0.
+    verdict_scale: Scale | None = None  # For other parts of the same graph, so a portable model has none.
+
+
+@dataclass(frozen=True)
+class Annotation:
+    probabilities: Array  # (n, K). An image's own verdict, or its near-duplicate's, is part of the evidence.
+    page_probabilities: Array | None  # (pages, K)
+    thresholds: Array  # (K,)
+    held_out: Array  # (n, K): a judged image's probability without its verdict, and NaN elsewhere.
+    start: Array  # (K,): the log odds of an average image,
+    effects: Array  # (`EFFECTS`, n, K): and what each signal adds to them.
+    mention_effects: Array  # (n, K): the part of the text's effect that comes from its saying the name.
+    topic_effects: Array  # (t, K): likewise, for one unit of each column of the text.
+    model: Model
+
+
+def apply_model(
+    model: Model, evidence: Evidence, names: NameEvidence, y: Array | None = None, page_y: Array | None = None
+) -> Annotation:
+    """Score other images, on their own graph if they have one. `y` and `page_y` are verdicts among them."""
+    name_odds = model.naming.log_odds(evidence.pixels, names)
+    wholes = Wholes.of(evidence, page_y, name_odds.shape[1])
+    inputs = model.learners.inputs(evidence, name_odds, model.naming.said(names.mentions))
+    link_inputs = None
+    if model.links is not None and evidence.graph is not None:
+        link_inputs = links.inputs(evidence, model.content.log_odds(inputs))
+        if y is not None:
+            examples = Examples.of(evidence, y, wholes, name_odds)
+            links.add_verdicts(link_inputs, evidence, examples, page_y, wholes, model.verdict_scale)
+    y = np.broadcast_to(np.float32(np.nan), name_odds.shape) if y is None else y
+    return annotate(model, inputs, link_inputs, evidence, y, wholes)
+
+
+def annotate(
+    model: Model, inputs: Array, link_inputs: Array | None, evidence: Evidence, y: Array, wholes: Wholes
+) -> Annotation:  # fmt: skip
+    """Mix the steps' inputs, and let the verdicts have the last word."""
+    last, log_odds, of_pages, gain = model.content, model.content.log_odds(inputs), None, np.float32(1)
+    effects = np.zeros((len(EFFECTS), *y.shape), np.float16)
+    by_name, by_pixels, by_text, by_links, by_verdict = effects
+    if model.links is not None and link_inputs is not None:
+        last, gain = model.links, model.links.weights[0]
+        log_odds, of_pages = np.split(last.log_odds(link_inputs), [evidence.images])
+        by_links[:] = _lead(np.einsum("fnk,fk->nk", link_inputs[1:, : evidence.images], last.weights[1:]))
+    weights = gain * model.content.weights
+    name, mentions, pixels, text, labels, classes = range(len(inputs))
+    for effect, one, other in (by_name, name, labels), (by_pixels, pixels, classes), (by_text, mentions, text):
+        effect[:] = _lead(weights[one] * inputs[one] + weights[other] * inputs[other])
+    start = log_odds.mean(axis=0, dtype=float)
+
+    rows, said, shared = _share_among_copies(log_odds, evidence.copies, y)
+    by_pixels[rows] += shared - log_odds[rows]
+    log_odds[rows] = shared
+    held_out = np.full(y.shape, np.nan, np.float32)
+    held_out[rows] = np.where(np.isnan(y[rows]), np.nan, _probability(shared) * model.is_learnt)
+    shifts, signs = wholes.shifts(log_odds), 2 * said - 1
+    pinned = signs * (np.logaddexp(0, np.nan_to_num(signs) * shared) + SURE)
+    shifts[rows] = np.where(np.isnan(said), shifts[rows], pinned - shared)
+    by_verdict[:] = shifts
+    probabilities = _probability(log_odds + shifts) * model.is_learnt
+    if of_pages is not None:
+        of_pages = _of_pages(_probability(of_pages) * model.is_learnt, probabilities, evidence)
+    mention, topics = (weights[mentions] * inputs[mentions]).astype(np.float16), weights[text] * model.learners.text
+    return Annotation(probabilities, of_pages, last.thresholds, held_out, start, effects, mention, topics, model)
+
+
+def _lead(values: Array) -> Array:
+    return np.asarray(values - values.mean(axis=0, dtype=float).astype(values.dtype))
+
+
+def _probability(log_odds: Array) -> Array:
+    near = np.clip(log_odds, -2 * _FAR, _FAR)
+    odds = np.exp(near + np.arcsinh(log_odds - near), dtype=np.float32)
+    return np.asarray(odds / (1 + odds))
+
+
+def _of_pages(own: Array, probabilities: Array, evidence: Evidence) -> Array:
+    """A page is as likely as its likeliest image. One without images has what links brought it, if anything."""
+    shown = evidence.web.shown
+    own[evidence.web.adrift(np.empty(0, int)) - evidence.images] = 0
+    showing = np.flatnonzero(np.diff(shown.indptr))
+    for label in range(own.shape[1] if len(showing) else 0):
+        own[showing, label] = np.maximum.reduceat(probabilities[shown.indices, label], shown.indptr[showing])
+    return own
+
+
+def _share_among_copies(log_odds: Array, groups: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The images with a near-duplicate or a verdict, their verdicts, and their log odds: the mean of their copies'.
+
+    A verdict counts for the image's copies too. A set with both a yes and a no is left alone: the user sees a
+    difference that matters.
+    """
+    _, set_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rows = np.flatnonzero((sizes[set_of] > 1) | ~np.isnan(y).all(axis=1))
+    sets, places = np.unique(set_of[rows], return_inverse=True)[1], np.arange(len(rows))
+    members = csr_array((np.ones(len(rows), np.float32), (sets, places)), (sets.max(initial=-1) + 1, len(rows)))
+    yes, no = ((members @ (y[rows] == kind) > 0)[sets] for kind in (1, 0))
+    means = members @ log_odds[rows] / members.sum(axis=1)[:, None]
+    return rows, np.where(yes != no, yes, y[rows]), np.where(yes & no, log_odds[rows], means[sets])
