@@ -11,6 +11,7 @@ from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
 from tagweave.learning.webgraph.fitting import ROUGH_TOLERANCE, spread_verdicts
 from tagweave.learning.webgraph.neighbourhood import Neighbourhood
+from tagweave.learning.webgraph.threads import in_parallel
 from tagweave.learning.wholes import Wholes
 
 INPUTS = "content", "neighbours", "hosts", "verdicts"
@@ -52,10 +53,15 @@ def neighbours(evidence: Evidence, log_odds: Array) -> Array:
     leads = (log_odds - log_odds.mean(axis=0, dtype=float)).astype(np.float32)
     colours = np.random.default_rng(0).integers(_COLOURS, size=evidence.copies.max() + 1)[evidence.copies]
     neighbourhood, around = Neighbourhood(evidence.web, _HOPS), np.zeros((evidence.web.nodes, leads.shape[1]), "f4")
-    for colour in range(_COLOURS if leads.any() else 0):
+    if not leads.any():
+        return around
+
+    def look(colour: int) -> Array:
         means, rows = neighbourhood.means(leads, colours != colour), np.flatnonzero(colours == colour)
         around[rows] = means[rows]
-        around[evidence.images :] += means[evidence.images :] / _COLOURS
+        return means[evidence.images :].copy()
+
+    around[evidence.images :] = np.mean(in_parallel(look, range(_COLOURS)), axis=0)
     some = sample(evidence.images, SAMPLE)
     own, near = leads[some], around[some] - around[some].mean(axis=0)
     # The slope of an image's log odds on its neighbours'. Where they hardly vary, it is drawn towards 0.

@@ -11,6 +11,7 @@ from tagweave.learning.levels import level, matching_offsets
 from tagweave.learning.logistic import log_loss, logit, sigmoid
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
+from tagweave.learning.webgraph.threads import own_threads
 
 # How far the log of a weight is from the usual one, for all of a collection's labels.
 _SHARED_DOUBT = {"content": 0.5, "links": 1.5}  # Links range from useless to decisive.
@@ -105,4 +106,6 @@ def _factors(cells: list[tuple[Array, Array, Array]], shared_doubt: float) -> Ar
         return float(weights @ log_loss(logits, y) + (point[:, :-1] ** 2).sum() / 2), gradient.ravel()
 
     start = np.zeros((labels + 1) * (width + 1))
-    return factors_at(minimize(objective, start, jac=True, method="L-BFGS-B").x.reshape(labels + 1, -1))
+    with own_threads():  # BLAS's threads only slow such small steps.
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
+    return factors_at(found.x.reshape(labels + 1, -1))
