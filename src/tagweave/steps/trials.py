@@ -101,7 +101,7 @@ def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:
         )
     notes = [
         *_listed("Not measured, for want of examples to hold out", [name for name in fit.labels if name not in labels]),
-        "Each fold learns from four fifths of the verdicts, so the real fit is likely a little better.",
+        "With few verdicts these figures are rough, and may flatter a little. --truth measures on other images.",
         "Unless the verdicts are a random sample, precision and calibration will differ on the whole collection.",
     ]
     hidden = [nodes[folds == fold] for fold in np.unique(folds[tested])]
