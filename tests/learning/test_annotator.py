@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from tagweave.learning import learners
+from tagweave.learning import examples, learners
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.logistic import logit
@@ -262,3 +262,14 @@ def test_the_words_of_random_folders_cost_little_with_yeses_alone():
     y, (words, _) = picked(truth, yeses=5, noes=0), folders(np.random.default_rng(2).integers(30, size=600))
     flat, worded = (unseen_map(Annotator(Evidence(vectors, text)).fit(y), truth, y) for text in (None, words))
     assert worded > flat - 0.15  # At the usual weight they cost 0.45.
+
+
+def test_an_index_page_does_not_hide_that_the_images_of_a_post_agree():
+    post_of = np.arange(600) // 3
+    y = (np.random.default_rng(3).random((200, 3)) < 0.4).astype(np.float32)[post_of]
+    pages = 600 + np.r_[post_of, 200 + post_of % 4]
+    graph = csr_array((np.ones(1200), (pages, np.tile(np.arange(600), 2))), (804, 804))
+    evidence = Evidence(pictures()[0], None, graph)
+    assert not examples._pages_say_nothing(evidence.web.shown, np.arange(600), y, np.arange(600))
+    shuffled = np.random.default_rng(4).permutation(y)
+    assert examples._pages_say_nothing(evidence.web.shown, np.arange(600), shuffled, np.arange(600))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagweave.learning.evidence import SAMPLE, Evidence
-from tagweave.learning.examples import Examples
+from tagweave.learning.examples import Examples, homes
 from tagweave.learning.hosts import host_votes
 from tagweave.learning.webgraph.arrays import Array
 from tagweave.learning.webgraph.features import sample
@@ -107,12 +107,10 @@ def _mean_verdict(y: Array, page_y: Array | None) -> Array:
 
 def _hidden(evidence: Evidence, examples: Examples) -> tuple[Array, Array]:
     """(folds, L): a fold hides all that its pages show, such as the cover of a post that is at home elsewhere."""
-    shown = evidence.web.shown[:, examples.rows].tocoo()
-    page, row, folds = shown.row, shown.col, examples.folds
-    order = np.lexsort((np.diff(evidence.web.shown.indptr)[page], row))
-    homes = order[np.diff(row[order], prepend=-1) > 0]
+    shown, folds = evidence.web.shown[:, examples.rows], examples.folds
+    page, row = homes(evidence.web.shown, examples.rows)
     is_home = np.zeros((folds.max(initial=0) + 1, shown.shape[0]), bool)
-    is_home[folds[row[homes]], page[homes]] = True
+    is_home[folds[row], page] = True
     is_home &= is_home.sum(axis=0) == 1  # A page that was too large for one fold is no one's.
     hidden = (is_home.astype(np.float32) @ shown > 0) | (np.arange(len(is_home))[:, None] == folds)
     return hidden, hidden.sum(axis=0) == 1
