@@ -1,6 +1,6 @@
 """What an image may show instead. A name's score says how much better it fits than these do.
 
-The list is fixed, so one name is enough and a new name moves no other. Changing it changes every name's score.
+The list is fixed, so one name is enough. Changing it changes every name's score.
 """
 
 _BY_THEME = {

@@ -11,7 +11,7 @@ from tagweave.workspace.store import Workspace
 
 _SHARE_OF_MEMORY = 0.7
 # Rounded up from the peaks that `benchmarks.scale` measures.
-_BYTES_A_NODE, _BYTES_A_LABEL, _BYTES_A_DIMENSION = 1000, 80, 4
+_BYTES_A_NODE, _BYTES_A_LABEL, _BYTES_A_DIMENSION = 1000, 120, 4
 
 
 def part_size(workspace: Workspace, settings: FitSettings, truth: Truth) -> int | None:
