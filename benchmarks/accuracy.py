@@ -25,14 +25,14 @@ from tagweave import Project
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence
 from tagweave.learning.metrics import measure
-from tagweave.steps.fitting import Fitter
-from tagweave.steps.predicting import model_of, predict
-from tagweave.steps.trials import columns_for
-from tagweave.steps.truth import Truth, truth_from_file
+from tagweave.scoring.fitting import Fitter
+from tagweave.scoring.predicting import model_of, predict
+from tagweave.scoring.trials import columns_for
 from tagweave.workspace.excerpts import Part, excerpt
 from tagweave.workspace.fits import SIGNALS, Fit, FitSettings
 from tagweave.workspace.manifest import MANIFEST_NAME
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import Truth, truth_from_file
 
 FIGURES = ("auc", "map", "macro_f1", "brier")
 RARE = 0.02, 0.045

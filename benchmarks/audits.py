@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.queues import Run, synthetic_data, vector_runs
 from tagweave.labels.tagging import tags
-from tagweave.sampling.audit import AuditPlan, Training, stratify
-from tagweave.sampling.queues import highest, most_useful
+from tagweave.review.audits.sample import AuditPlan, Training, stratify
+from tagweave.review.queues import highest, most_useful
 
 AUDITED, LABELLED = 90, 100
 QUEUES = {

@@ -20,17 +20,18 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tagweave import Project
+from tagweave.estimators.logistic import log_loss, logit, sigmoid
 from tagweave.features.names import match_regions
+from tagweave.features.signals import Contestants, Signals, name_evidence, wording
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.learning import annotator, constants, learners, links, naming
+from tagweave.learning import annotator, constants
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.examples import Examples
-from tagweave.learning.logistic import log_loss, logit, sigmoid
 from tagweave.learning.metrics import average_precision
 from tagweave.learning.mixing import Usual, fit_mix, taughtness
 from tagweave.learning.model import Step
+from tagweave.learning.signals import learners, links, naming
 from tagweave.learning.wholes import Wholes
-from tagweave.steps.signals import Contestants, Signals, name_evidence, wording
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
 

@@ -20,9 +20,9 @@ import transformers
 from PIL import Image, ImageOps
 
 from benchmarks.timing import TAGWEAVE, print_ratio, run, seconds
+from tagweave.execution.pool import usable_cores
 from tagweave.features.embedding import Embedder
 from tagweave.features.encoder import DEFAULT_ENCODER, EncoderSpec, resolve_encoder
-from tagweave.workers import usable_cores
 
 EXAMPLE_PHOTOS = Path(__file__).parents[1] / "examples" / "site" / "photos"
 CPU_BATCH, GPU_BATCH = 16, 128

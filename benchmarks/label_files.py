@@ -14,8 +14,8 @@ from PIL import Image
 
 from benchmarks.duplicates import encoded, synthetic_photo
 from benchmarks.timing import print_ratio, seconds
-from tagweave.sources.labels import read_labels
-from tagweave.sources.labels.matching import match_images
+from tagweave.labels.files import read_labels
+from tagweave.labels.files.matching import match_images
 from tagweave.sources.pictures import probe
 
 NUMBER = pl.col("number")

@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.multilabel_data import ENCODERS, DataSet, load, synthetic
 from benchmarks.timing import print_ratio, seconds
 from tagweave import InputError, TwoStageClassifier
-from tagweave.learning.logistic import sigmoid
+from tagweave.estimators.logistic import sigmoid
 from tagweave.learning.metrics import measure
 from tagweave.learning.thresholds import expected_f1_threshold
 

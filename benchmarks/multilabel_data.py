@@ -72,7 +72,7 @@ def _listed(path: Path) -> tuple[list[Path], np.ndarray, np.ndarray]:
 
 
 def _verdicts(path: Path) -> dict[str, dict[str, bool | None]]:
-    from tagweave.sources.labels import read_labels
+    from tagweave.labels.files import read_labels
 
     found = {}
     for name, label, value in read_labels(path).verdicts.select("name", "label", "value").rows():

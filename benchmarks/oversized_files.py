@@ -148,7 +148,7 @@ QUICK = ["pixels.png", "entities.svg", "corner.xlsx"]
 def read(path):
     """Runs in the child process."""
     from tagweave.errors import InputError, ItemError
-    from tagweave.sources.labels import read_labels
+    from tagweave.labels.files import read_labels
     from tagweave.sources.pictures import decode, probe
 
     try:

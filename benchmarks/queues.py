@@ -19,16 +19,16 @@ import numpy as np
 from tagweave.features.encoder import resolve_encoder
 from tagweave.features.encoder.windows import WINDOWS, pack_windows
 from tagweave.features.names import match_regions, name_vectors, spoken
+from tagweave.features.signals import Contestants, Signals, name_evidence, wording
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.metrics import average_precision
 from tagweave.review.collection import Collection
-from tagweave.sampling.queues import Whereabouts, most_useful
-from tagweave.steps.signals import Contestants, Signals, name_evidence, wording
-from tagweave.steps.truth import truth_from_file
+from tagweave.review.queues import Whereabouts, most_useful
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import truth_from_file
 
 VERDICTS = (0, 20, 40, 60, 80, 100, 150, 200)
 EXAMPLES = 5

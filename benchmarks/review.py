@@ -17,8 +17,8 @@ import numpy as np
 
 from benchmarks.review_workspace import write_workspace
 from benchmarks.timing import TAGWEAVE, seconds
-from tagweave.steps.truth import read_truth
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import read_truth
 
 GRID = 96  # The page asks for twice what it shows.
 SCREEN = 18

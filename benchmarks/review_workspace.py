@@ -13,7 +13,7 @@ from tagweave.features.encoder import resolve_encoder
 from tagweave.labels.entries import Given, Verdict
 from tagweave.sources.discovery import discover
 from tagweave.sources.scanning import scan
-from tagweave.steps.updating import fit_and_store
+from tagweave.steps.fit import fit_and_store
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.manifest import Manifest
 from tagweave.workspace.seals import Seal, file_sizes

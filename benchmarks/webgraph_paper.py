@@ -18,13 +18,13 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from benchmarks.synthetic_web import synthetic_web
 from tagweave import WebGraphClassifier
+from tagweave.estimators.webgraph.folds import assign_folds, page_groups
+from tagweave.features.signals import Signals
 from tagweave.features.text import image_texts
 from tagweave.features.words import count_terms, terms
-from tagweave.learning.webgraph.folds import assign_folds, page_groups
-from tagweave.steps.signals import Signals
-from tagweave.steps.truth import truth_from_file
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import truth_from_file
 
 Method = Callable[[np.ndarray], np.ndarray]
 OURS = "tagweave's defaults"

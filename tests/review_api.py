@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from starlette.testclient import TestClient
 
-from tagweave.review.app import create_app
-from tagweave.review.guards import Access
+from tagweave.review.http.app import create_app
+from tagweave.review.http.guards import Access
 from tagweave.review.service import Service
-from tagweave.steps.truth import read_truth
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import read_truth
 
 TOKEN = "a-token-for-these-tests"
 # The images of tests/review/conftest.py.

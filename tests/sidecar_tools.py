@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from tagweave.labels.files import read_labels
 from tagweave.outputs.sidecars import write_sidecars
-from tagweave.sources.labels import read_labels
 
 LABELS = ["dog", "cat", "AC/DC", "R&D <猫>"]
 EDITED = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>

@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING, Any
 from tagweave.errors import InputError, TagweaveError
 
 if TYPE_CHECKING:
-    from tagweave.learning.twostage import TwoStageClassifier
-    from tagweave.learning.webgraph import WebGraphClassifier
+    from tagweave.estimators.twostage import TwoStageClassifier
+    from tagweave.estimators.webgraph import WebGraphClassifier
     from tagweave.project import Project
 
 __all__ = ["InputError", "Project", "TagweaveError", "TwoStageClassifier", "WebGraphClassifier"]
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command answers --help without loading NumPy.
-_HOMES = {"Project": "project", "TwoStageClassifier": "learning.twostage", "WebGraphClassifier": "learning.webgraph"}
+_HOMES = {
+    "Project": "project",
+    "TwoStageClassifier": "estimators.twostage",
+    "WebGraphClassifier": "estimators.webgraph",
+}
 
 
 def __getattr__(name: str) -> Any:

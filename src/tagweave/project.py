@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from tagweave import progress
 from tagweave.errors import InputError
 from tagweave.files import local_path
+from tagweave.ingest.opening import open_workspace
 from tagweave.labels.history import History
-from tagweave.steps.opening import open_workspace
-from tagweave.steps.settings import FitRequest, Groups, Names
+from tagweave.scoring.settings import FitRequest, Groups, Names
 from tagweave.steps.status import describe_counts, describe_skipped, read_status
 from tagweave.workspace.fits import SIGNALS, Fit
 from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
@@ -21,8 +21,8 @@ from tagweave.workspace.store import Workspace
 
 if TYPE_CHECKING:
     from tagweave.features.encoder import EncoderSpec
-    from tagweave.steps.labelling import LabelImport
-    from tagweave.steps.overwrites import Kind
+    from tagweave.outputs.overwrites import Kind
+    from tagweave.steps.label import LabelImport
 
 DEFAULT_WORKSPACE = "tagweave-workspace"
 
@@ -79,7 +79,7 @@ class Project:
         ray: str | None = None,
     ) -> dict[str, Any]:
         """Scan and embed what is new in `sources`, or in all earlier sources if none is given. Returns the counts."""
-        from tagweave.steps.adding import choose_encoder
+        from tagweave.ingest.updating import choose_encoder
 
         name = None if encoder is None else os.fspath(encoder)
         local_path(name or "")
@@ -88,7 +88,7 @@ class Project:
     @_step
     def remove(self, *sources: Sources) -> None:
         """Take sources out of the workspace. Their files, vectors and verdicts stay."""
-        from tagweave.steps.adding import remove_sources
+        from tagweave.ingest.updating import remove_sources
 
         remove_sources(workspace := self._open(heal=False), _flat(sources))
         progress.say(describe_counts(workspace.manifest.summary))
@@ -96,21 +96,21 @@ class Project:
     @_step
     def label(self, file: PathLike, *, partial: bool = False) -> "LabelImport":
         """Import a label file, or what has changed in it. With `partial`, labels that a row omits are unknown."""
-        from tagweave.steps.labelling import import_labels
+        from tagweave.steps.label import import_labels
 
         return import_labels(self._open(), local_path(file), partial)
 
     @_step
     def rename(self, old: str, new: str) -> None:
         """Rename a label. If `new` exists, the two become one."""
-        from tagweave.steps.relabelling import rename_label
+        from tagweave.workspace.verdicts.relabelling import rename_label
 
         rename_label(self._open(), old, new)
 
     @_step
     def forget(self, *, label: str | None = None, file: PathLike | None = None) -> None:
         """Drop a label with all its verdicts, or all the verdicts that came from a label file."""
-        from tagweave.steps.relabelling import forget_file, forget_label
+        from tagweave.workspace.verdicts.relabelling import forget_file, forget_label
 
         if label is not None and file is None:
             forget_label(self._open(), label)
@@ -135,7 +135,7 @@ class Project:
 
         `names`, the `one_of` groups and `precision` stay for later fits.
         """
-        from tagweave.steps.exporting import announce
+        from tagweave.steps.export import announce
 
         request = FitRequest.checked(names, use, precision, max_nodes, one_of)
         self._refuse_to_replace({"model": save}, inputs=[_names_file(names)])
@@ -159,8 +159,8 @@ class Project:
 
         With `verdicts`, write the user's own verdicts instead, as a file for `label`.
         """
-        from tagweave.steps.exporting import Export, export, export_verdicts
-        from tagweave.steps.updating import current_fit
+        from tagweave.steps.export import Export, export, export_verdicts
+        from tagweave.steps.fit import current_fit
 
         wanted, workspace = (
             Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names),
@@ -195,7 +195,7 @@ class Project:
         **add_options: Any,
     ) -> None:
         """Add, label, fit and export, with the options of each. The input is checked before the long work."""
-        from tagweave.steps.exporting import Export, export
+        from tagweave.steps.export import Export, export
 
         wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
         inputs = [labels, _names_file(names), add_options.get("encoder")]
@@ -204,7 +204,7 @@ class Project:
         history = self._open(heal=False).verdicts.history() if self._exists() else History([])
         request.changes(history)
         if labels is not None:
-            from tagweave.steps.labelling import read_label_file
+            from tagweave.steps.label import read_label_file
 
             read_label_file(local_path(labels), partial, history)
         elif not (request.names or any(request.one_of) or history.labels):
@@ -227,9 +227,9 @@ class Project:
         **export_options: Any,
     ) -> None:
         """Add `sources` and tag the workspace with a model from `fit(save=...)`. The workspace's own fit stays."""
-        from tagweave.steps.exporting import Export, export
-        from tagweave.steps.predicting import predict
-        from tagweave.steps.saved_models import read_model
+        from tagweave.scoring.model import read_model
+        from tagweave.scoring.predicting import predict
+        from tagweave.steps.export import Export, export
 
         wanted, loaded = Export.checked(_output(output), **export_options), read_model(local_path(model))
         self._refuse_to_replace({"table": wanted.table}, sources, [model])
@@ -244,7 +244,7 @@ class Project:
         self, truth: PathLike | None = None, *, partial: bool = False, report: PathLike | None = None
     ) -> dict[str, Any]:
         """Measure the fit against a `truth` label file, or by cross-validation. `report` is an HTML file to write."""
-        from tagweave.steps.evaluating import evaluate
+        from tagweave.steps.evaluate import evaluate
 
         self._refuse_to_replace({"report": report}, inputs=[truth])
         return evaluate(self._open(), local_path(truth) if truth else None, Path(report) if report else None, partial)
@@ -260,7 +260,7 @@ class Project:
     @_step
     def inspect(self, *addresses: str) -> Iterator[dict[str, Any]]:
         """Size, pages, words and the reasons for the scores of the images named, or of all."""
-        from tagweave.steps.inspecting import inspect_images
+        from tagweave.steps.inspect import inspect_images
 
         return inspect_images(self._open(), addresses)
 
@@ -275,7 +275,7 @@ class Project:
         encoder: Callable[["EncoderSpec | None"], "EncoderSpec"],
         ray: str | None,
     ) -> dict[str, Any]:
-        from tagweave.steps.adding import add_sources, find_sources, kept_encoder
+        from tagweave.ingest.updating import add_sources, find_sources, kept_encoder
 
         # Whatever can be wrong with the input shows before the workspace is made or touched.
         earlier = self._open(heal=False) if self._exists() else None
@@ -289,15 +289,15 @@ class Project:
         return workspace.manifest.summary
 
     def _fit(self, request: FitRequest, save: PathLike | None, ray: str | None) -> Fit:
-        from tagweave.steps.updating import fit_and_store, warn_of_changed_sources
+        from tagweave.steps.fit import fit_and_store, warn_of_changed_sources
 
         workspace = self._open()
         warn_of_changed_sources(workspace)
         fit = fit_and_store(workspace, request, ray)
         if save is not None:
-            from tagweave.steps.partitioned import sample_of
-            from tagweave.steps.predicting import model_of
-            from tagweave.steps.saved_models import write_model
+            from tagweave.scoring.model import write_model
+            from tagweave.scoring.parts import sample_of
+            from tagweave.scoring.predicting import model_of
 
             with sample_of(workspace, fit) as (sample, _):
                 write_model(model_of(sample, fit.settings), Path(save))
@@ -311,7 +311,7 @@ class Project:
         inputs: Sequence[PathLike | None] = (),
     ) -> None:
         if any(outputs.values()):
-            from tagweave.steps.overwrites import refuse_to_replace
+            from tagweave.outputs.overwrites import refuse_to_replace
 
             workspace = self._open(heal=False) if self._exists() else None
             refuse_to_replace(outputs, self.path, workspace, _flat(sources), inputs)

@@ -13,7 +13,7 @@ from tagweave.errors import InputError
 from tagweave.features.encoder import EncoderSpec
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.model import apply_model
-from tagweave.steps.saved_models import read_model
+from tagweave.scoring.model import read_model
 from tagweave.workspace.fits import FitSettings
 
 IMAGES, DIMENSIONS, TOPICS, LANDMARKS = 20, 6, 5, 7

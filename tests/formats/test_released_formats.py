@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from review_api import opened
 
 from tagweave import Project
-from tagweave.steps.fitting import Fitter
+from tagweave.scoring.fitting import Fitter
 
 LABELS = ["animal", "camera", "drink", "money", "space"]
 

@@ -11,7 +11,7 @@ from formats.test_released_formats import assert_same_table, expected, stored_ta
 from web_storage import everything_stored
 
 from tagweave import Project, logins
-from tagweave.steps.runners import LocalRunner
+from tagweave.execution.runners import LocalRunner
 from tagweave.workspace.store import Workspace
 
 WORK = Path("tagweave-workspace")

@@ -18,7 +18,7 @@ from tagweave.sources.collecting import Collector
 from tagweave.sources.pages.markup import kernel
 from tagweave.sources.pieces import Entry
 from tagweave.sources.reading import read_images
-from tagweave.sources.tables import SCHEMAS
+from tagweave.sources.rows import SCHEMAS
 
 WORDS = [
     *(b"WARC/1.0\r\n", b"\r\n\r\n", b"Content-Length: ", b"WARC-Type: revisit\r\n", b"WARC-Truncated: length\r\n"),

@@ -10,12 +10,12 @@ import polars as pl
 import xlsxwriter
 
 from tagweave.errors import InputError, ItemError
+from tagweave.labels.files import read_labels
+from tagweave.labels.files.matching import match_images, match_pages
+from tagweave.labels.files.names import read_names
+from tagweave.labels.xmp.keywords import Keywords, keyed
+from tagweave.labels.xmp.packet import Packet
 from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags
-from tagweave.sources.labels import read_labels
-from tagweave.sources.labels.matching import match_images, match_pages
-from tagweave.sources.labels.names import read_names
-from tagweave.sources.xmp.keywords import Keywords, keyed
-from tagweave.sources.xmp.packet import Packet
 
 WORDS = [b"image", b"labels", b"value", b"page", b"host", b"-1", b"yes", b"|", b'"', b"\t", b".jpg", b"null", b"Total"]
 _KINDS = ["csv", "json", "xml", "xmp", "xlsx", "parquet", "names", "match"]

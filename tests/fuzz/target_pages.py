@@ -6,8 +6,9 @@ from unittest import mock
 
 import builders as b
 
-from tagweave.sources import mirrors, urls
+from tagweave.sources import urls
 from tagweave.sources.collecting import Capture, Collector
+from tagweave.sources.folders import mirrors
 from tagweave.sources.locations import Container
 from tagweave.sources.pages.markup import kernel, vocabulary
 

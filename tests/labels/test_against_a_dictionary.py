@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from tagweave import Project
-from tagweave.review import edits, schemas
+from tagweave.review import edits
+from tagweave.review.http import schemas
 from tagweave.review.session import Session
 
 IMAGES = [("image", f"photos/{number}.jpg") for number in range(3)]

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from tagweave.learning import examples, learners
+from tagweave.estimators.logistic import logit
+from tagweave.learning import examples
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
-from tagweave.learning.logistic import logit
 from tagweave.learning.metrics import auc, average_precision, calibration_error
 from tagweave.learning.model import EFFECTS, _probability, apply_model
+from tagweave.learning.signals import learners
 
 
 def pictures(count=600, labels=3, strength=2.5, share=0.1):

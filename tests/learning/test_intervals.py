@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
+from tagweave.estimators.logistic import sigmoid
 from tagweave.learning.intervals import estimate
-from tagweave.learning.logistic import sigmoid
 from tagweave.learning.metrics import measure
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.learning.levels import level
-from tagweave.learning.logistic import logit, sigmoid
 
 
 def collection(prevalence, seed=0, size=20_000):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from tagweave.learning.logistic import sigmoid
+from tagweave.estimators.logistic import sigmoid
 from tagweave.learning.mixing import _factors
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from tagweave.learning.logistic import logit, sigmoid
+from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.learning.thresholds import choose_thresholds, expected_f1_threshold
 
 

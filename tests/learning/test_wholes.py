@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from tagweave.learning.logistic import logit, sigmoid
+from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.learning.wholes import Wholes
 
 

@@ -1,10 +1,10 @@
 import pytest
 from sidecar_tools import edit, export, fields, packet, said
 
+from tagweave.labels.files import read_labels
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.sources.labels import read_labels
-from tagweave.sources.xmp.keywords import DIGIKAM, FLAT, LIGHTROOM
-from tagweave.sources.xmp.packet import Packet
+from tagweave.labels.xmp.keywords import DIGIKAM, FLAT, LIGHTROOM
+from tagweave.labels.xmp.packet import Packet
 
 PARENTS = {"dog": "Animals", "cat": "Animals", "AC/DC": "Music"}
 

@@ -9,7 +9,7 @@ from PIL import Image
 from sidecar_tools import EDITED, LABELS, exiftool, export, fields, files, packet, said
 
 from tagweave.errors import InputError, TagweaveError
-from tagweave.sources.labels import read_labels
+from tagweave.labels.files import read_labels
 
 
 def test_exiftool_reads_a_new_sidecar_beside_the_untouched_photo(photo):

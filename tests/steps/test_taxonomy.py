@@ -11,9 +11,9 @@ from tagweave import InputError, Project
 from tagweave.cli import run
 from tagweave.labels.entries import Named
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.steps.settings import FitRequest
-from tagweave.steps.truth import read_truth
+from tagweave.scoring.settings import FitRequest
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import read_truth
 
 A, B, C = (image_url("birds", page, 0) for page in range(3))
 PAGE = "https://birds.example/0.html"

@@ -12,9 +12,9 @@ from safetensors.numpy import load_file, save_file
 
 from tagweave import Project
 from tagweave.errors import InputError
-from tagweave.steps.predicting import model_of, predict
-from tagweave.steps.saved_models import read_model, write_model
-from tagweave.workspace.model_schema import FORMAT, SCHEMA
+from tagweave.scoring.model import read_model, write_model
+from tagweave.scoring.predicting import model_of, predict
+from tagweave.workspace.models.schema import FORMAT, SCHEMA
 from tagweave.workspace.store import Workspace
 
 FILE = Path("tags.model")

@@ -49,13 +49,13 @@ def _evaluate(project: Project, options: dict[str, Any]) -> None:
 
 
 def _review(project: Project, options: dict[str, Any]) -> None:
-    from tagweave.review.server import serve
+    from tagweave.review.http.server import serve
 
     serve(project.path, **{"token": os.environ.get("TAGWEAVE_TOKEN") or None, **options})
 
 
 def _crawl(project: Project, options: dict[str, Any]) -> None:
-    from tagweave.sources.crawl import crawl_site, fetch_missing
+    from tagweave.crawl import crawl_site, fetch_missing
 
     url, output = options.pop("url", None), local_path(options.pop("output"))
     if bool(url) == options.pop("missing", False):

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import ItemError
+from tagweave.execution.pool import WorkerPool
 from tagweave.features.duplicates import signature
 from tagweave.features.encoder import Encoder, EncoderSpec, load_encoder
 from tagweave.features.encoder.framing import Framing, read_framing
 from tagweave.features.encoder.windows import pack_windows
 from tagweave.sources.pictures import content_id, decode
-from tagweave.workers import WorkerPool
 
 DECODE_SECONDS = 30.0
 NOT_FINITE = "no finite vector"

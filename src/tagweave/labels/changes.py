@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tagweave.labels.standing import STRENGTH
+from tagweave.labels.statements import STRENGTH
 
 _CELL = ["kind", "subject", "label"]
 

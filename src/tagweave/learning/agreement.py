@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from tagweave.learning.webgraph.arrays import Array
+from tagweave.arrays import Array
 
 
 def deviations(y: Array) -> tuple[Array, Array, Array]:

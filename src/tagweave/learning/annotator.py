@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tagweave.learning import learners, links, naming
+from tagweave.arrays import Array
+from tagweave.estimators.webgraph.features import sample
 from tagweave.learning.constants import Constants, fitted
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.mixing import Usual, fit_mix
 from tagweave.learning.model import Annotation, Model, Step, annotate
+from tagweave.learning.signals import learners, links, naming
 from tagweave.learning.thresholds import choose_thresholds
-from tagweave.learning.webgraph.arrays import Array
-from tagweave.learning.webgraph.features import sample
 from tagweave.learning.wholes import Wholes
 
 

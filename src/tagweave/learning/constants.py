@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagweave.learning.webgraph.arrays import Array
+from tagweave.arrays import Array
 
 FILE = Path(__file__).with_suffix(".json")
 HALF_TAUGHT = 10  # With this many yeses, a weight is halfway between its value for "none" and that for "many".

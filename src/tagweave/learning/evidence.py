@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagweave.learning.webgraph.arrays import Array, Matrix
-from tagweave.learning.webgraph.graph import Web, checked_graph
-from tagweave.learning.webgraph.model import Options
+from tagweave.arrays import Array, Matrix
+from tagweave.estimators.webgraph.graph import Web, checked_graph
+from tagweave.estimators.webgraph.model import Options
 
 SAMPLE = 10_000  # Images that stand for a collection.
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from tagweave.arrays import Array
+from tagweave.estimators.webgraph.folds import assign_folds, page_groups
 from tagweave.learning.agreement import agreement
 from tagweave.learning.evidence import Evidence
-from tagweave.learning.webgraph.arrays import Array
-from tagweave.learning.webgraph.folds import assign_folds, page_groups
 from tagweave.learning.wholes import Wholes
 
 _SLIGHT_AGREEMENT = 0.2

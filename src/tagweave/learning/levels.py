@@ -8,8 +8,8 @@ tell (Lancaster and Imbens, 1996). Each case has a likelihood in closed form, an
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from tagweave.learning.logistic import logit, sigmoid
-from tagweave.learning.webgraph.arrays import Array
+from tagweave.arrays import Array
+from tagweave.estimators.logistic import logit, sigmoid
 
 _GRID, _STEPS = 240, 8
 

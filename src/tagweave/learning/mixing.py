@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tagweave.arrays import Array
+from tagweave.estimators.logistic import log_loss, logit, sigmoid
+from tagweave.estimators.webgraph.features import sample
+from tagweave.estimators.webgraph.threads import own_threads
 from tagweave.learning.constants import HALF_TAUGHT, Constants, by_label
 from tagweave.learning.evidence import SAMPLE
 from tagweave.learning.examples import Examples
 from tagweave.learning.levels import level, matching_offsets
-from tagweave.learning.logistic import log_loss, logit, sigmoid
-from tagweave.learning.webgraph.arrays import Array
-from tagweave.learning.webgraph.features import sample
-from tagweave.learning.webgraph.threads import own_threads
 
 # How far the log of a weight is from the usual one, for all of a collection's labels.
 _SHARED_DOUBT = {"content": 0.5, "links": 1.5}  # Links range from useless to decisive.

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tagweave.learning import links
+from tagweave.arrays import Array
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.examples import Examples
-from tagweave.learning.learners import Learners
-from tagweave.learning.links import Scale
-from tagweave.learning.naming import Naming
-from tagweave.learning.webgraph.arrays import Array
+from tagweave.learning.signals import links
+from tagweave.learning.signals.learners import Learners
+from tagweave.learning.signals.links import Scale
+from tagweave.learning.signals.naming import Naming
 from tagweave.learning.wholes import SURE, Wholes
 
 EFFECTS = "name", "pixels", "text", "links", "verdict"

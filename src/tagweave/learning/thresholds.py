@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.learning.constants import HALF_TAUGHT
-from tagweave.learning.logistic import logit, sigmoid
 
 _LOWEST_THRESHOLD = 0.2  # The best F1 always tags something, and a label must be able to find nothing.
 # For a precision, log odds are taken this much lower with no yes. The caution falls with the root of their number.

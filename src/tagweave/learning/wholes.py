@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from tagweave.arrays import Array
+from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.learning.evidence import Evidence
-from tagweave.learning.logistic import logit, sigmoid
-from tagweave.learning.webgraph.arrays import Array
 
 SURE = 4.6  # Log odds: people are right 99 times in 100.
 _SHARE_ON_A_YES = 1 / 3  # Of the images of a page or host with a yes, before anything else is known of them.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from tagweave.labels.identity import label_key
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.sources.xmp import keywords as xmp
-from tagweave.sources.xmp.keywords import Keywords, Levels, Names, keyed
-from tagweave.sources.xmp.packet import Packet, xml_text
+from tagweave.labels.xmp import keywords as xmp
+from tagweave.labels.xmp.keywords import Keywords, Levels, Names, keyed
+from tagweave.labels.xmp.packet import Packet, xml_text
 
 _FORMAT = "2"
 _SECONDS_OF_ROUNDING = 1  # In the time of a verdict.

@@ -13,13 +13,13 @@ import polars as pl
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.files import atomic
 from tagweave.labels.taxonomy import Taxonomy
+from tagweave.labels.xmp import keywords as xmp
+from tagweave.labels.xmp.embedded import embedded_packet
+from tagweave.labels.xmp.owners import Siblings
+from tagweave.labels.xmp.packet import Packet, xml_text
 from tagweave.outputs.places import Placed, placed
 from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags, tag_key
 from tagweave.progress import abridged, task
-from tagweave.sources.xmp import keywords as xmp
-from tagweave.sources.xmp.embedded import embedded_packet
-from tagweave.sources.xmp.owners import Siblings
-from tagweave.sources.xmp.packet import Packet, xml_text
 
 _LISTED_FAILURES = 20
 _TAG_FIELDS = {*xmp.KEYWORD_FIELDS, *xmp.OWN_FIELDS}

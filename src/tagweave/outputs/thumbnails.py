@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tagweave.errors import ItemError
+from tagweave.execution.pool import WorkerPool, usable_cores
 from tagweave.sources.pictures import decode
 from tagweave.sources.reading import read_images
-from tagweave.workers import WorkerPool, usable_cores
 
 Size = Literal["small", "large"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.sampling.queues import Ids, Whereabouts
+from tagweave.review.queues import Ids, Whereabouts
 from tagweave.workspace.store import Workspace
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tagweave.review import schemas
+from tagweave.review.http import schemas
 
 SECONDS_A_HAND = 90  # A browser lets a hidden tab ask only once a minute.
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tagweave.features.text import image_texts
-from tagweave.review import schemas
+from tagweave.review.http import schemas
 from tagweave.review.session import LabelView, Session, probability_at, verdict_at
 
 _MOST_ADDRESSES = 20

@@ -9,12 +9,12 @@ from tagweave.labels import entries as log
 from tagweave.labels.entries import Verdict
 from tagweave.labels.history import History
 from tagweave.labels.identity import checked_label, known_spelling
-from tagweave.review import schemas
+from tagweave.labels.placing import Placing
 from tagweave.review.collection import UnknownError
+from tagweave.review.http import schemas
 from tagweave.review.ledger import Ledger, Rows
 from tagweave.review.session import Session
-from tagweave.steps.placing import Placing
-from tagweave.steps.relabelling import forget_label, new_name, rename_label
+from tagweave.workspace.verdicts.relabelling import forget_label, new_name, rename_label
 
 MOST_LABELS = 2000
 

@@ -13,8 +13,8 @@ from tagweave.labels import entries as log
 from tagweave.labels.entries import Entry, Verdict
 from tagweave.labels.history import History
 from tagweave.review.collection import Collection
-from tagweave.steps.truth import Answers, Standing, Table, columns_for
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import Answers, Standing, Table, columns_for
 
 Rows = list[tuple[Verdict, int | None]]  # Each with its image's id.
 

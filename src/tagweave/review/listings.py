@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
-from tagweave.review import schemas
+from tagweave.review import queues
+from tagweave.review.audits.sample import Training
+from tagweave.review.audits.thresholds import tagging_scores
+from tagweave.review.http import schemas
 from tagweave.review.session import LabelView, Session
-from tagweave.sampling import queues
-from tagweave.sampling.audit import Training
-from tagweave.steps.thresholds import tagging_scores
 
 _HISTOGRAM_BINS = 50
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.session import fit_version
-from tagweave.steps.settings import settings_of
-from tagweave.steps.truth import Standing, Truth
+from tagweave.scoring.settings import settings_of
 from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import Standing, Truth
 
 if TYPE_CHECKING:
     from tagweave.features.embedding import Embedder
     from tagweave.features.encoder import EncoderSpec
-    from tagweave.steps.fitting import Fitter
-    from tagweave.steps.saved_models import SavedModel
+    from tagweave.scoring.fitting import Fitter
+    from tagweave.scoring.model import SavedModel
 
 _NICENESS = 10
 
@@ -54,7 +54,7 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "bus
 
 
 def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
-    from tagweave.steps.explaining import reasons
+    from tagweave.scoring.reasons import reasons
 
     (image, label), loaded = question, _latest(path)
     if "effects" not in loaded.fit.arrays:
@@ -65,7 +65,7 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
 
 def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]:
     """Each label with its probability and threshold."""
-    from tagweave.steps.predicting import predict_one
+    from tagweave.scoring.predicting import predict_one
 
     (data, text), model = upload, _latest(path).model
     [(_, embedded)] = _embedder(model.encoder).embed([("upload", data)])
@@ -76,8 +76,8 @@ def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]
 
 
 def _fit(workspace: Workspace, fitter: "Fitter", truth: Truth) -> Fit:
-    from tagweave.steps.capacity import part_size
-    from tagweave.steps.partitioned import fit_in_parts
+    from tagweave.execution.capacity import part_size
+    from tagweave.scoring.parts import fit_in_parts
 
     if max_nodes := part_size(workspace, fitter.settings, truth):
         return fit_in_parts(workspace, fitter.settings, truth, max_nodes, None)
@@ -86,7 +86,7 @@ def _fit(workspace: Workspace, fitter: "Fitter", truth: Truth) -> Fit:
 
 def _has_a_lead(fitter: "Fitter", truth: Truth) -> bool:
     """Whether any label has a yes, or a name that can be matched to pixels."""
-    from tagweave.steps.signals import wording
+    from tagweave.features.signals import wording
 
     if any(table is not None and (table == 1).any() for table in (truth.y, truth.page_y)):
         return True
@@ -103,8 +103,8 @@ class _Loaded:
 
     @cached_property
     def model(self) -> "SavedModel":
-        from tagweave.steps.partitioned import sample_of
-        from tagweave.steps.predicting import model_of
+        from tagweave.scoring.parts import sample_of
+        from tagweave.scoring.predicting import model_of
 
         with sample_of(self.workspace, self.fit) as (sample, fit):
             return model_of(sample, fit.settings, for_links=False)
@@ -121,7 +121,7 @@ def _load(path: Path, version: str) -> _Loaded:
 
 @lru_cache(1)
 def _fitter(path: Path, catalog_version: str, use: tuple[str, ...]) -> "Fitter":
-    from tagweave.steps.fitting import Fitter
+    from tagweave.scoring.fitting import Fitter
 
     return Fitter(Workspace(path), FitSettings(use=use))
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from tagweave.errors import ItemError, TagweaveError
+from tagweave.execution.pool import WorkerPool
 from tagweave.outputs.thumbnails import Thumbnails
-from tagweave.review import model_jobs, schemas
+from tagweave.review import model_jobs
 from tagweave.review.dealing import Dealer
+from tagweave.review.http import schemas
 from tagweave.review.session import Session
-from tagweave.workers import WorkerPool
 from tagweave.workspace.manifest import Manifest
 
 Result = TypeVar("Result")

@@ -11,19 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
+from tagweave.ingest.opening import open_workspace
 from tagweave.labels.entries import AuditPlanned
 from tagweave.labels.tagging import tags
-from tagweave.review import schemas
+from tagweave.review.audits.plans import AuditPlans
+from tagweave.review.audits.sample import AuditPlan
+from tagweave.review.audits.thresholds import Threshold, Thresholds
 from tagweave.review.collection import Collection, UnknownError
+from tagweave.review.http import schemas
 from tagweave.review.ledger import Ledger
 from tagweave.review.search import Search
-from tagweave.sampling.audit import AuditPlan
-from tagweave.steps.audit_plans import AuditPlans
-from tagweave.steps.opening import open_workspace
-from tagweave.steps.thresholds import Threshold, Thresholds
-from tagweave.steps.truth import Answers, columns_for
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import Answers, columns_for
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tagweave.sources.pages.attributes import css_urls, data_uri_bytes, is_data_
 from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.parsing import Page, Shown, parse_page
 from tagweave.sources.pictures import is_picture, probe
-from tagweave.sources.tables import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Batch, Kind, Referrer
+from tagweave.sources.rows import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Batch, Kind, Referrer
 from tagweave.sources.urls import Resolver
 
 Place = tuple[Container, tuple[int, int]]

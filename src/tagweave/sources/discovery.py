@@ -9,12 +9,13 @@ from typing import Any
 
 from tagweave import logins
 from tagweave.errors import InputError
-from tagweave.sources import folders, remote, storage
-from tagweave.sources.moves import STILL, Move
+from tagweave.sources import remote, storage
+from tagweave.sources.folders import walking
+from tagweave.sources.folders.moves import STILL, Move
 from tagweave.sources.pieces import Entry, Piece, cut
+from tagweave.sources.printable import printable_name
 from tagweave.sources.storage import Listed
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME
-from tagweave.sources.text import printable_name
 
 __all__ = ["Piece", "discover", "exists", "is_relative", "source_identity"]
 
@@ -62,7 +63,7 @@ def discover(source: str, base: str | Path | None = None, move: Move = STILL) ->
         elif found is None:
             raise InputError(f"{address}: no such file or folder.")
         elif found.is_folder:
-            entries = list(folders.walk(path, address))
+            entries = list(walking.walk(path, address))
         else:
             entries = [_named_file(found, address)]
     except OSError as error:
@@ -102,7 +103,7 @@ def _named_file(file: Listed, address: str) -> Entry:
         raise InputError(f"{address}: {file.problem}.")
     root = file.path.rpartition("/")[0]
     if PICTURE_NAME.search(file.name) or PAGE_NAME.search(file.name):
-        return folders.file_entry(file, address, root)
+        return walking.file_entry(file, address, root)
     with storage.open_file(file.path) as opened:
         kind = format_of_file(opened)
     if kind in ("picture", "page") and ARCHIVE_NAME.search(file.name):
@@ -126,20 +127,20 @@ def _matches(source: str, path: str) -> Iterator[Entry]:
     for relative in paths:
         parts = relative.split("/")
         above = [root + "/".join(parts[:depth]) for depth in range(1, len(parts))]
-        if any(folder in walked or not folders.can_matter(Listed(folder, is_folder=True)) for folder in above):
+        if any(folder in walked or not walking.can_matter(Listed(folder, is_folder=True)) for folder in above):
             continue
         found = _describe(root + relative) or Listed(root + relative, problem="broken link")
         address = prefix + printable_name(relative)
-        if not folders.can_matter(found):
+        if not walking.can_matter(found):
             continue
-        if found.problem or folders.leads_outside(found.path, root):
+        if found.problem or walking.leads_outside(found.path, root):
             reason = "unreadable file" if found.problem else "link leads outside the source"
             yield Entry("skipped", found.path, address, root, reason=reason, detail=found.problem)
         elif found.is_folder:
             walked.add(found.path)
-            yield from folders.walk(found.path, address)
+            yield from walking.walk(found.path, address)
         else:
-            yield folders.file_entry(found, address, root.rstrip("/"))
+            yield walking.file_entry(found, address, root.rstrip("/"))
 
 
 def _fixed_folders(typed: str, path: str) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isal.isal_zlib import crc32
 
-from tagweave.sources.moves import Move
+from tagweave.sources.folders.moves import Move
 
 
 class Container(NamedTuple):

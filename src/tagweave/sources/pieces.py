@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tagweave.sources.moves import STILL, Move
+from tagweave.sources.folders.moves import STILL, Move
 
 # Raise this when a scan of the same bytes would give other tables: every source is then scanned again.
 SCAN_VERSION = 1

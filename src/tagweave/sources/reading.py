@@ -13,11 +13,11 @@ from tagweave.sources.archives.http import decode_body, parse_response, unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_record
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.locations import Container, Location, holds, read_location
+from tagweave.sources.printable import printable_name
 from tagweave.sources.storage import UNREADABLE
-from tagweave.sources.text import printable_name
 
 if TYPE_CHECKING:
-    from tagweave.sources.archives.parquet import Row
+    from tagweave.sources.tables.parquet import Row
 
 
 def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
@@ -63,7 +63,7 @@ class _Reader:
                 file = wacz.open_member(file, container.member)
         self._file = file
         if container.format == "parquet":
-            from tagweave.sources.archives import parquet
+            from tagweave.sources.tables import parquet
 
             self._table = parquet.open_table(file)
         elif container.format != "file":
@@ -108,7 +108,7 @@ class _Reader:
         return self._inline[1].get(location.length, [])
 
     def _row(self, group: int, number: int) -> bytes:
-        from tagweave.sources.archives import parquet
+        from tagweave.sources.tables import parquet
 
         if group >= self._table.num_row_groups or parquet.image_column(self._table) != self._container.member:
             return b""

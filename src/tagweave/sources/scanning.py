@@ -8,20 +8,22 @@ from typing import BinaryIO
 import polars as pl
 
 from tagweave.errors import ItemError
-from tagweave.sources import limits, mirrors, shards, storage
+from tagweave.sources import limits, storage
 from tagweave.sources.archives import wacz
+from tagweave.sources.archives.captures import collect_record
 from tagweave.sources.archives.http import unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_records
 from tagweave.sources.archives.stream import Stream
-from tagweave.sources.captures import collect_record
 from tagweave.sources.collecting import Capture, Collector
+from tagweave.sources.folders import mirrors
+from tagweave.sources.folders.own_outputs import is_report
 from tagweave.sources.formats import format_of_file
 from tagweave.sources.locations import Container
-from tagweave.sources.own_outputs import is_report
 from tagweave.sources.pieces import Entry, Piece
+from tagweave.sources.printable import printable_name
+from tagweave.sources.rows import Kind
 from tagweave.sources.suffixes import PAGE_NAME, PICTURE_NAME
-from tagweave.sources.tables import Kind
-from tagweave.sources.text import printable_name
+from tagweave.sources.tables import shards
 
 BATCH_ROWS = 200_000
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby, islice
 from typing import Any
 
+from tagweave.ingest.freshness import source_state
 from tagweave.progress import counted
-from tagweave.steps.freshness import source_state
-from tagweave.workspace.label_files import present_place
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.label_files import present_place
 
 _EXAMPLES_A_REASON = 3
 _COUNTS = "pages", "links", "images", "addresses", "folders", "near_duplicates", "missing"
@@ -36,7 +36,7 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
 
 
 def _audits(workspace: Workspace) -> dict[str, Any]:
-    from tagweave.steps.thresholds import audit_records, read_thresholds
+    from tagweave.review.audits.thresholds import audit_records, read_thresholds
 
     fit = None if workspace.catalog_problem else workspace.load_fit()
     return audit_records(read_thresholds(workspace, fit), fit.settings.precision) if fit else {}

@@ -9,7 +9,7 @@ from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.files import atomic
 from tagweave.sources.discovery import is_relative, source_identity
-from tagweave.sources.moves import STILL, Move
+from tagweave.sources.folders.moves import STILL, Move
 
 MANIFEST_NAME = "tagweave-workspace.json"
 FORMAT = 2

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from tagweave.errors import InputError
 from tagweave.sources.discovery import discover, exists, is_relative, source_identity
-from tagweave.sources.moves import Move
+from tagweave.sources.folders.moves import Move
 from tagweave.sources.storage import is_remote
 from tagweave.workspace.manifest import Manifest, Source
 

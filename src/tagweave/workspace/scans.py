@@ -12,14 +12,14 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
+from tagweave.execution.pool import CRASHED
 from tagweave.files import atomic
+from tagweave.sources.folders.mirrors import file_key
+from tagweave.sources.folders.moves import STILL, Move
 from tagweave.sources.locations import read_location
-from tagweave.sources.mirrors import file_key
-from tagweave.sources.moves import STILL, Move
+from tagweave.sources.printable import printable_name
+from tagweave.sources.rows import FALLBACK_SEPARATOR, SCHEMAS
 from tagweave.sources.storage import UNREADABLE
-from tagweave.sources.tables import FALLBACK_SEPARATOR, SCHEMAS
-from tagweave.sources.text import printable_name
-from tagweave.workers import CRASHED
 from tagweave.workspace.seals import Seal, file_sizes
 
 Item = TypeVar("Item")

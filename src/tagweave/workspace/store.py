@@ -11,7 +11,7 @@ from tagweave.files import PARTIAL_PREFIX, delete, discard
 from tagweave.workspace.fits import Fit, FitHeader, is_cut, read_fit, read_fit_header, write_fit
 from tagweave.workspace.manifest import FORMAT, MANIFEST_NAME, Manifest
 from tagweave.workspace.relocation import followed, settled
-from tagweave.workspace.verdicts import VerdictStore
+from tagweave.workspace.verdicts.log import VerdictStore
 
 if TYPE_CHECKING:
     from tagweave.workspace.catalog import Catalog
@@ -51,7 +51,7 @@ class Workspace:
     def reload(self) -> None:
         stored = Manifest.read(self.path)
         if stored.format == 1:
-            from tagweave.workspace.format_1 import located
+            from tagweave.workspace.format_1.manifest import located
 
             stored = located(stored, self.home)
         self.stored, self.manifest = stored, followed(stored, self.home)

@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from tagweave.features.encoder import checkpoint, converted, embed_texts, resolve_encoder, text
-from tagweave.features.encoder.cpu import CpuEncoder
+from tagweave.features.encoder import checkpoint, embed_texts, resolve_encoder, text_tower
+from tagweave.features.encoder.cpu import converted
+from tagweave.features.encoder.cpu.encoder import CpuEncoder
 from tagweave.files import cache_folder
 
 
@@ -47,7 +48,7 @@ def test_each_file_that_is_cut_or_missing_is_made_again(results, conversions, tm
             assert results() == expected
             assert path.read_bytes() == whole
     conversions.clear()
-    monkeypatch.setattr(text, "_tower", None)
+    monkeypatch.setattr(text_tower, "_tower", None)
     assert (results(), conversions) == (expected, [])
 
 

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from tagweave.errors import InputError
-from tagweave.features.encoder import embed_texts, load_encoder, resolve_encoder, text
+from tagweave.features.encoder import embed_texts, load_encoder, resolve_encoder, text_tower
 from tagweave.features.encoder.gpu import GpuEncoder
 
 
@@ -79,7 +79,7 @@ def test_a_text_is_computed_once_and_whatever_its_company(tiny_encoder, tmp_path
     monkeypatch.setenv("TAGWEAVE_CACHE", str(tmp_path / "second"))
     alone = embed_texts(spec, ["dog"])
     np.testing.assert_allclose(alone[0], among_others[1], atol=1e-6)
-    monkeypatch.setattr(text, "_tower", None)
+    monkeypatch.setattr(text_tower, "_tower", None)
     assert np.array_equal(embed_texts(spec, [" Dog"]), alone)
     assert embed_texts(spec, []).shape == (0, 32)
 

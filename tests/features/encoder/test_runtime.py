@@ -13,7 +13,8 @@ import pytest
 import torch
 
 from tagweave.errors import InputError, TagweaveError
-from tagweave.features.encoder import cpu, load_encoder, resolve_encoder, runtime
+from tagweave.features.encoder import load_encoder, resolve_encoder, runtime
+from tagweave.features.encoder.cpu import encoder
 from tagweave.features.encoder.gpu import GpuEncoder
 
 
@@ -30,7 +31,7 @@ def spec(tiny_encoder):
 
 
 def test_a_cached_model_needs_no_connection_and_no_pytorch():
-    cpu.CpuEncoder(resolve_encoder())
+    encoder.CpuEncoder(resolve_encoder())
     code = """
 import sys
 sys.addaudithook(lambda event, details: event in ("socket.connect", "socket.getaddrinfo") and print(event, details))
@@ -85,7 +86,7 @@ print(integer_weight_bits(openvino.Core()), native_float(openvino.Core()))
 
 
 def test_arithmetic_that_gives_wrong_answers_is_replaced(spec, framed, expected_views, monkeypatch):
-    class Overflowing(cpu.CpuEncoder):
+    class Overflowing(encoder.CpuEncoder):
         def _load(self, core, model, precision):
             super()._load(core, model, "f32")
             self.overflows = precision == "f16"
@@ -93,7 +94,7 @@ def test_arithmetic_that_gives_wrong_answers_is_replaced(spec, framed, expected_
         def encode(self, pixels):
             return super().encode(pixels) * (np.nan if self.overflows else 1)
 
-    monkeypatch.setattr(cpu, "native_float", lambda core: "f16")
+    monkeypatch.setattr("tagweave.features.encoder.cpu.encoder.native_float", lambda core: "f16")
     np.testing.assert_allclose(Overflowing(spec).encode(framed(spec)), expected_views(spec, 1, range(4)), atol=1e-4)
 
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tagweave.features.encoder import resolve_encoder
-from tagweave.features.encoder.conversion import convert
+from tagweave.features.encoder.cpu.conversion import convert
+from tagweave.features.encoder.cpu.processor import integer_weight_bits
+from tagweave.features.encoder.cpu.silent_openvino import openvino
 from tagweave.features.encoder.merging import merge_tokens
-from tagweave.features.encoder.processor import integer_weight_bits
-from tagweave.features.encoder.silent_openvino import openvino
 from tagweave.features.encoder.windows import pack_windows, unpack_windows, window_masks
 
 

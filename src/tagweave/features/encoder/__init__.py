@@ -2,6 +2,6 @@
 
 from tagweave.features.encoder.runtime import Encoder, load_encoder
 from tagweave.features.encoder.spec import DEFAULT_ENCODER, EncoderSpec, resolve_encoder
-from tagweave.features.encoder.text import embed_texts
+from tagweave.features.encoder.text_tower import embed_texts
 
 __all__ = ["DEFAULT_ENCODER", "Encoder", "EncoderSpec", "embed_texts", "load_encoder", "resolve_encoder"]

@@ -30,7 +30,7 @@ def load_encoder(spec: EncoderSpec, cores: int | None = None) -> Encoder:
     """Load on a GPU if there is one, else on `cores` of the CPU. TAGWEAVE_DEVICE overrides the choice."""
     device = os.environ.get("TAGWEAVE_DEVICE") or _best_device()
     if device == "cpu":
-        from tagweave.features.encoder.cpu import CpuEncoder
+        from tagweave.features.encoder.cpu.encoder import CpuEncoder
 
         return CpuEncoder(spec, cores)
     if device.partition(":")[0] not in ("cuda", "mps"):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagweave.learning.logistic import Floats
+from tagweave.estimators.logistic import Floats
+from tagweave.estimators.twostage.dependence import dependent_labels, mutual_information
 from tagweave.learning.metrics import calibration_sums, precision_and_recall, ranked_counts
-from tagweave.learning.twostage.dependence import dependent_labels, mutual_information
 
 _GRID = np.linspace(0, 1, 201)
 _MOST_CORNERS = 120

@@ -9,8 +9,8 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from tagweave.estimators.logistic import Floats
 from tagweave.files import atomic
-from tagweave.learning.logistic import Floats
 from tagweave.outputs.report import charts, wording
 
 

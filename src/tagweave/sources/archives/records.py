@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tagweave.errors import ItemError
 from tagweave.sources import limits
 from tagweave.sources.archives.stream import Position, Stream
-from tagweave.sources.text import header_text
+from tagweave.sources.printable import header_text
 
 Fields = dict[bytes, bytes]
 

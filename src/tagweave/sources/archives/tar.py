@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tagweave.errors import ItemError
 from tagweave.sources import limits
 from tagweave.sources.archives.stream import Position, Stream
-from tagweave.sources.text import header_text, printable_name
+from tagweave.sources.printable import header_text, printable_name
 
 _BLOCK = tarfile.BLOCKSIZE
 _PAX_PATH = re.compile(rb"(?:\A|\n)\d+ path=([^\n]*)\n")

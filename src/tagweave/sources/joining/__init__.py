@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from tagweave.sources.folders.mirrors import FOLDER_KEY_SUFFIX
 from tagweave.sources.joining.keys import Targets, collect, hashed, seconds
 from tagweave.sources.joining.revisits import with_revisits
 from tagweave.sources.joining.shows import find_shows
-from tagweave.sources.mirrors import FOLDER_KEY_SUFFIX
-from tagweave.sources.tables import SCHEMAS, Kind
+from tagweave.sources.rows import SCHEMAS, Kind
 
 
 def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:

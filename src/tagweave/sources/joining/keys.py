@@ -3,8 +3,8 @@
 import polars as pl
 
 from tagweave.sources import limits
-from tagweave.sources.mirrors import FILE_KEY_PREFIX
-from tagweave.sources.tables import FALLBACK_SEPARATOR
+from tagweave.sources.folders.mirrors import FILE_KEY_PREFIX
+from tagweave.sources.rows import FALLBACK_SEPARATOR
 
 _ESCAPES = {f"%{ord(character):02X}": character for character in "!$'()*,:;@[]^`{|}"} | {"%20": "+"}
 

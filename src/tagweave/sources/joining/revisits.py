@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from tagweave.sources.joining.keys import collect, hashed, seconds
-from tagweave.sources.tables import SCHEMAS
+from tagweave.sources.rows import SCHEMAS
 
 _ORIGINALS = ("images", "pages", "unused")
 _OWN_COLUMNS = ("key", "address", "captured", "archive", "offset")

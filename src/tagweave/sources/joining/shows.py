@@ -3,7 +3,7 @@
 import polars as pl
 
 from tagweave.sources.joining.keys import collect
-from tagweave.sources.tables import Kind
+from tagweave.sources.rows import Kind
 
 # A style sheet cannot say which pages use which rule. One that a whole site shares is decoration.
 PAGES_A_STYLE_SHEET = 20

@@ -8,8 +8,8 @@ from tagweave.sources import limits
 from tagweave.sources.pages.attributes import css_urls, srcset_urls
 from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.markup import Element, read_markup
+from tagweave.sources.printable import tidy
 from tagweave.sources.suffixes import PICTURE_NAME
-from tagweave.sources.text import tidy
 
 TITLE_CHARACTERS = 300
 CAPTION_CHARACTERS = 500

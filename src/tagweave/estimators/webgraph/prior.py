@@ -1,0 +1,59 @@
+"""The prior: a fixed offset of each score. The solver learns, and smooths, only the correction to it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tagweave.arrays import Array
+from tagweave.errors import InputError
+from tagweave.estimators.webgraph.graph import Web
+from tagweave.estimators.webgraph.neighbourhood import Neighbourhood
+from tagweave.estimators.webgraph.verdicts import checked_table
+
+_BLEND_PER_AGREEMENT = 0.7
+
+
+class Prior:
+    """An image's own value, blended with the mean around it. A page has only that mean."""
+
+    def __init__(self, values: Array | None, neighbourhood: Neighbourhood, labels: int) -> None:
+        self.neighbourhood, self.labels = neighbourhood, labels
+        self.web: Web = neighbourhood.web
+        self.values = None if values is None else checked_table(values, self.web.images, labels, "prior")
+        if self.values is not None and not np.isfinite(self.values).all():
+            raise InputError("The prior must be finite; use 0 for a label without one.")
+
+    @cached_property
+    def present(self) -> Array:
+        """For each label, whether its prior ranks the images."""
+        return np.zeros(self.labels, bool) if self.values is None else np.asarray(np.ptp(self.values, axis=0) > 0)
+
+    @cached_property
+    def usual_blend(self) -> Array:
+        """The blend without examples: as much as linked images agree, and none if they do not."""
+        if self.values is None or not self.web.matrix.nnz:
+            return np.zeros(self.labels)
+        correlation, chance = self.neighbourhood.agreement(self.values)
+        return np.asarray(_BLEND_PER_AGREEMENT * np.maximum(correlation - chance, 0))
+
+    @cached_property
+    def _around(self) -> Array:
+        assert self.values is not None
+        return self.neighbourhood.means(self.values)
+
+    def at(self, nodes: Array, labels: Array, blend: Array) -> Array:
+        """(len(nodes), len(labels))"""
+        if self.values is None:
+            return np.zeros((len(nodes), len(labels)))
+        is_image = nodes < self.web.images
+        result: Array = self._around[np.ix_(nodes, labels)].astype(float)
+        result[is_image] += (1 - blend) * (self.values[np.ix_(nodes[is_image], labels)] - result[is_image])
+        return result
+
+    def add_to(self, scores: Array, blend: Array, sign: int = 1) -> None:
+        """Add the prior to the (N, K) `scores`, or with `sign` -1 take it away."""
+        if self.values is not None:
+            images = self.web.images
+            scores[:images] += (sign * (1 - blend)).astype(np.float32) * self.values
+            scores[:images] += (sign * blend).astype(np.float32) * self._around[:images]
+            scores[images:] += sign * self._around[images:]

@@ -1,0 +1,1 @@
+"""Bringing sources into a workspace, and keeping it whole."""

@@ -1,0 +1,25 @@
+"""Opening a workspace for a command or for the review server."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from tagweave.workspace.damage import damaged_parts
+from tagweave.workspace.store import Workspace
+
+
+def open_workspace(path: Path, *, create: bool = False, heal: bool = True) -> Workspace:
+    """With `heal`, it is first upgraded, brought in line with its new place, and mended, if it needs any of that."""
+    workspace = Workspace(path, create=create)
+    if heal and (workspace.is_old or workspace.has_moved or damaged_parts(workspace)):
+        from tagweave.ingest.healing import heal_workspace
+
+        heal_workspace(workspace)
+    elif workspace.is_old:
+        from tagweave.workspace.format_1.manifest import urls_with_logins
+
+        if urls_with_logins(workspace.stored):
+            from tagweave.workspace.format_1.upgrading import upgrade
+
+            with suppress(OSError), workspace.writing():  # It may be read-only.
+                upgrade(workspace)
+    return workspace

@@ -1,0 +1,249 @@
+"""Adding and removing sources: scan what is new or lost, embed what is new or lost, then commit a new catalog."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tagweave import logins
+from tagweave.errors import InputError
+from tagweave.execution.runners import LocalRunner, Runner, open_runner
+from tagweave.features.encoder import EncoderSpec, resolve_encoder
+from tagweave.files import delete, discard
+from tagweave.ingest.cataloguing import FAILURE_SCHEMA, build_catalog, commit_catalog
+from tagweave.ingest.freshness import source_state
+from tagweave.ingest.page_moves import move_page_verdicts
+from tagweave.ingest.shards import Failure, ScanJob, Stores, may_pass
+from tagweave.progress import say, task
+from tagweave.sources.discovery import Piece, discover, exists, source_identity
+from tagweave.sources.rows import SKIPPED, Batch
+from tagweave.sources.storage import is_remote
+from tagweave.workspace.damage import damaged_parts, has_scans
+from tagweave.workspace.format_1.upgrading import upgrade
+from tagweave.workspace.manifest import Manifest, Source, scan_name
+from tagweave.workspace.relocation import counterparts, is_at
+from tagweave.workspace.scans import Scan, read_scans, sample_locations, write_scan
+from tagweave.workspace.seals import unbroken_seal
+from tagweave.workspace.shared_vectors import SharedVectors
+from tagweave.workspace.store import Workspace
+
+DEFAULT_MIN_SIZE = 32
+
+Found = Mapping[str, tuple[Source, list[Piece]]]
+
+
+def find_sources(manifest: Manifest, arguments: Sequence[str], min_size: int | None) -> Found:
+    """The pieces of the sources named, or of all earlier sources if none is."""
+    if min_size is not None and min_size < 1:
+        raise InputError(f"The least image size must be 1 or more, not {min_size}.")
+    if not arguments and not manifest.sources:
+        raise InputError("Name at least one source: an archive, a mirrored site or a folder of images.")
+    gone = [source for identity, source in manifest.sources.items() if _is_gone(identity)]
+    sources = [_named_source(argument, manifest, gone) for argument in arguments]
+    for source in () if arguments else manifest.sources.values():
+        if source.has_login and source_state(source) == "needs login":
+            say(f"Left {source.name} as it was, because it needs its login. {logins.ADVICE}")
+        else:
+            sources.append(source)
+    return find_pieces(replace(source, min_size=min_size or source.min_size) for source in sources)
+
+
+def find_pieces(sources: Iterable[Source]) -> Found:
+    return {source.identity: (source, discover(source.argument, source.base, source.move)) for source in sources}
+
+
+def kept_encoder(workspace: Workspace) -> EncoderSpec | None:
+    """The workspace's encoder. A folder that has come along with it is used in its new place."""
+    if workspace.manifest.encoder is None:
+        return None
+    spec = EncoderSpec.from_json(workspace.manifest.encoder)
+    if workspace.has_moved and Path(spec.name).is_absolute():
+        with suppress(InputError, ValueError):  # Another model or none is there, or it lay on another drive.
+            place = os.path.normpath(workspace.home / os.path.relpath(spec.name, workspace.stored.home))
+            (there := replace(spec, name=place)).checkpoint()
+            return there
+    return spec
+
+
+def choose_encoder(kept: EncoderSpec | None, name: str | None, full_precision: bool) -> EncoderSpec:
+    """A workspace keeps its encoder until the user asks for another."""
+    if kept and name is None and not full_precision:
+        return kept
+    name = name or (kept.name if kept else None)
+    return resolve_encoder(name, full_precision) if name else resolve_encoder(full_precision=full_precision)
+
+
+def add_sources(
+    workspace: Workspace, found: Found, spec: EncoderSpec, ray: str | None = None, share: bool = False
+) -> None:
+    """With `share`, new vectors are also left in the cache."""
+    with workspace.writing(), open_runner(ray, workspace.path) as runner:
+        upgrade(workspace)
+        workspace.commit(replace(workspace.stored, unfinished=[source.name for source, _ in found.values()]))
+        origins = {source.origin for source, _ in found.values()}
+        kept = {
+            identity: source
+            for identity, source in workspace.manifest.sources.items()
+            if not (source.origin in origins and _is_gone(identity))  # Else it is being added in its new place.
+        }
+        update(workspace, kept, found, spec, runner, is_add=True, share=share)
+
+
+def remove_sources(workspace: Workspace, arguments: Sequence[str]) -> None:
+    """Vectors and verdicts stay, so adding the source again costs only a scan."""
+    with workspace.writing():
+        upgrade(workspace)
+        sources = dict(workspace.manifest.sources)
+        for argument in dict.fromkeys(arguments):
+            del sources[_source_meant(argument, sources)]
+        spec = kept_encoder(workspace) or EncoderSpec.from_json(workspace.encoder)
+        update(workspace, sources, {}, spec, LocalRunner())
+
+
+def update(
+    workspace: Workspace,
+    kept: Mapping[str, Source],
+    found: Found,
+    spec: EncoderSpec,
+    runner: Runner,
+    is_add: bool = False,
+    share: bool = False,
+) -> None:
+    """As the writer, commit the sources `kept` and `found`. Only an `add` tries again what could not be embedded."""
+    damage = _announce(workspace)
+    lost = [s for identity, s in kept.items() if identity not in found and not (s.pieces and has_scans(workspace, s))]
+    sources = {**kept, **_scan(workspace, {**_found_again(lost), **found}, runner)}
+    earlier = _earlier_failures(workspace, spec)
+    settled = earlier.filter(~pl.col("retry")) if is_add else earlier
+    failures = _embed(workspace, _scans(workspace, sources), spec, runner, settled, share)
+    if damage and not failures.filter("retry").join(earlier, "sha256", "anti").is_empty():
+        # Vectors are lost and their images are not where they were. Leaving those out would hide the loss.
+        sources |= _scan(workspace, _found_again(s for s in sources.values() if source_state(s) != "current"), runner)
+        failures = _embed(workspace, _scans(workspace, sources), spec, runner, settled, share)
+    scans = _scans(workspace, sources)
+    catalog = build_catalog(workspace, scans, spec.key, failures)
+    move_page_verdicts(workspace, sources, scans)
+    unfinished = [] if is_add else workspace.manifest.unfinished
+    commit_catalog(workspace, Manifest(sources, spec.to_json(), catalog.version, dict(catalog.summary), unfinished))
+
+
+def _named_source(argument: str, manifest: Manifest, gone: Sequence[Source]) -> Source:
+    identity, bare = source_identity(argument), logins.remember(argument)
+    name = identity.rpartition("/")[2]
+    moved = (s for s in gone if s.identity.endswith(f"/{name}") and not is_remote(identity) and is_at(s, identity))
+    earlier = manifest.sources.get(identity) or next(moved, None) or Source(bare, "", DEFAULT_MIN_SIZE, origin=identity)
+    has_login = earlier.has_login or logins.with_login(identity) != identity
+    return replace(earlier, argument=bare, base=str(Path.cwd()), has_login=has_login)
+
+
+def _source_meant(argument: str, sources: Mapping[str, Source]) -> str:
+    """Of two sources that go by one name, the one that is gone."""
+    identity, name = source_identity(argument), logins.shown(argument)
+    named = [key for key, source in sources.items() if name in (source.argument, source.name)]
+    for choice in [key for key in named if _is_gone(key)], [identity] if identity in sources else [], named:
+        if len(choice) == 1:
+            return choice[0]
+    known = ", ".join(source.name for source in sources.values()) or "none"
+    raise InputError(f"{name} is not a source of this workspace. Its sources: {known}.")
+
+
+def _is_gone(identity: str) -> bool:
+    return not is_remote(identity) and not exists(identity)
+
+
+def _announce(workspace: Workspace) -> list[str]:
+    """Returns the damaged parts, of which the fit is left to the next command that needs one."""
+    if workspace.manifest != workspace.stored:
+        say("The project has moved. Using the sources that came along.")
+    for identity, place in counterparts(workspace.manifest, workspace.home).items():
+        if identity in workspace.stored.sources and place not in workspace.manifest.sources:
+            say(f"{place} holds other pictures than the source {identity}, so it does not take its place.")
+    if "fit" in (damage := damaged_parts(workspace)):
+        workspace.verdicts.revision()  # The log's migration may still need the header.
+        delete(workspace.fit_file)
+    if damage == ["fit"]:
+        say("The stored fit is cut. It is made again when it is needed.")
+    elif damage:
+        say(f"Files of the workspace are cut or gone ({', '.join(damage)}). Making them again.")
+    return damage
+
+
+def _found_again(sources: Iterable[Source]) -> Found:
+    try:
+        return find_pieces(sources)
+    except InputError as error:
+        raise InputError(
+            f"The workspace's lost files cannot be made again without their source. {str(error).rstrip('.')}. "
+            "Bring it back, or take it out with `tagweave remove`."
+        ) from error
+
+
+def _scan(workspace: Workspace, found: Found, runner: Runner) -> dict[str, Source]:
+    jobs = {}
+    for source, pieces in found.values():
+        for piece in pieces:
+            folder = workspace.scan_folder / scan_name(piece.key, source.min_size)
+            if (seal := unbroken_seal(folder)) is None or seal.retry:
+                discard(folder)
+                jobs[folder] = ScanJob(piece, source.min_size, Scan(folder, source.move))
+    if jobs:
+        with task("Scanning", sum(job.piece.size for job in jobs.values()), "bytes") as advance:
+            errors = runner.scan(list(jobs.values()), advance)
+        for job, error in zip(jobs.values(), errors, strict=True):
+            if error:
+                batch = Batch()
+                batch.rows["skipped"].append((job.piece.name, error.reason, error.detail))
+                batch.outcomes[SKIPPED] += 1
+                write_scan(job.scan, [batch.take()])
+
+    def scanned(source: Source, pieces: list[Piece]) -> Source:
+        new = replace(source, pieces=[piece.key for piece in pieces])
+        folders = [workspace.scan_folder / name for name in new.scans]
+        if new == source and source.sample and jobs.keys().isdisjoint(folders):
+            return replace(source, retry=False)
+        sample = [] if is_remote(source.argument) else sample_locations(folders)
+        return replace(new, sample=sample, retry=any(seal and seal.retry for seal in map(unbroken_seal, folders)))
+
+    return {identity: scanned(*pair) for identity, pair in found.items()}
+
+
+def _scans(workspace: Workspace, sources: Mapping[str, Source]) -> list[Scan]:
+    """The sources' shards, in an order that does not depend on the order of adding."""
+    moves = ((sources[identity], sources[identity].move) for identity in sorted(sources))
+    return list(dict.fromkeys(Scan(workspace.scan_folder / name, move) for each, move in moves for name in each.scans))
+
+
+def _earlier_failures(workspace: Workspace, spec: EncoderSpec) -> pl.DataFrame:
+    """Another encoder decodes at another size, so it may succeed where this one failed."""
+    if workspace.manifest.summary.get("encoder_key") == spec.key:
+        with suppress(FileNotFoundError, pl.exceptions.PolarsError):
+            failures = workspace.catalog.failures.collect()
+            passing = [may_pass(*cause) for cause in failures.select("reason", "detail").iter_rows()]
+            return failures.with_columns(pl.col("retry") | pl.Series(passing, dtype=pl.Boolean))
+    return FAILURE_SCHEMA.to_frame()
+
+
+def _embed(
+    workspace: Workspace, scans: Sequence[Scan], spec: EncoderSpec, runner: Runner, settled: pl.DataFrame, share: bool
+) -> pl.DataFrame:
+    """Give every image a vector that is not among the `settled` failures, and return all failures."""
+    shards, shared = workspace.vector_shards(spec.key), SharedVectors.open(spec.key)
+    shards.delete_cut()
+    images = read_scans(scans)["images"].select("sha256", "location")
+
+    def lacking() -> pl.DataFrame:
+        done = pl.concat([shards.places().select("sha256"), settled.lazy().select("sha256")])
+        new = images.join(done, on="sha256", how="anti", maintain_order="left")
+        return new.unique("sha256", keep="first", maintain_order=True).collect()
+
+    new = lacking()
+    if new.height and shared.lend(new, shards):
+        new = lacking()
+    failures: list[Failure] = []
+    if new.height:
+        with task("Embedding", new.height, "images") as advance:
+            failures = runner.embed(spec, new, Stores(shards, shared if share else None), advance)
+    return pl.concat([settled, pl.DataFrame(failures, FAILURE_SCHEMA, orient="row")])

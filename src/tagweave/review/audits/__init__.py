@@ -1,0 +1,1 @@
+"""Random audits, and the thresholds that they prove."""

@@ -1,1 +1,0 @@
-"""Which images to ask about, and what a random audit shows. Arrays only."""

@@ -1,0 +1,1 @@
+"""From a workspace and its verdicts to a model and its scores."""

@@ -1,0 +1,91 @@
+"""A model with all that it needs apart from its workspace, to and from the arrays of its file."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from tagweave.estimators.twostage.kernels import KernelMap
+from tagweave.features.encoder import EncoderSpec
+from tagweave.features.names import NameVectors
+from tagweave.features.topics import Topics
+from tagweave.learning.model import Model, Step
+from tagweave.learning.signals.classes import Classes
+from tagweave.learning.signals.learners import Learners
+from tagweave.learning.signals.naming import Naming
+from tagweave.workspace.fits import FitSettings
+from tagweave.workspace.models.file import Arrays, read_model_file, write_model_file
+from tagweave.workspace.models.schema import SCHEMA
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    labels: list[str]
+    encoder: EncoderSpec
+    settings: FitSettings
+    phrases: list[str]  # What to look for in text, for each label.
+    names: NameVectors
+    topics: Topics | None
+    weights: Model
+
+
+def write_model(model: SavedModel, path: Path) -> None:
+    header = {"labels": model.labels, "phrases": model.phrases, "settings": asdict(model.settings)}
+    encoder = {"encoder": model.encoder.to_json(), "encoder_route": _route(path, model.encoder)}
+    write_model_file(path, header | encoder, _arrays(model))
+
+
+def read_model(path: Path) -> SavedModel:
+    def build(header: Mapping[str, Any], arrays: Arrays) -> SavedModel:
+        settings, encoder = FitSettings.from_json(header["settings"]), _encoder(header, path)
+        names = NameVectors(**_group(arrays, "names"))
+        topics = Topics.from_arrays(arrays) if _group(arrays, "topics") else None
+        return SavedModel(header["labels"], encoder, settings, header["phrases"], names, topics, _weights(arrays))
+
+    return read_model_file(path, build)
+
+
+def _route(path: Path, encoder: EncoderSpec) -> str | None:
+    """The way from the model's file to its encoder, if that is a folder."""
+    if Path(encoder.name).is_absolute():
+        with suppress(ValueError):  # It lies on another drive.
+            return PurePath(os.path.relpath(encoder.name, path.resolve().parent)).as_posix()
+    return None
+
+
+def _encoder(header: Mapping[str, Any], path: Path) -> EncoderSpec:
+    """A folder that is gone may have moved along with the model. Loading it checks that its files are the same."""
+    encoder, route = EncoderSpec.from_json(header["encoder"]), header.get("encoder_route")
+    if route and not os.access(encoder.name, os.F_OK) and os.access(place := path.resolve().parent / route, os.F_OK):
+        return replace(encoder, name=str(place.resolve()))
+    return encoder
+
+
+def _arrays(model: SavedModel) -> dict[str, Any]:
+    weights, named, learnt = model.weights, model.weights.naming, model.weights.learners
+    groups = {
+        "names": model.names, "name_classes": named.classes, "naming": named, "pixels": learnt.pixels,
+        "example_classes": learnt.classes, "learners": learnt, "content": weights.content, "links": weights.links,
+    }  # fmt: skip
+    arrays = {"is_learnt": weights.is_learnt} | ({} if model.topics is None else model.topics.to_arrays())
+    for name in SCHEMA:
+        group, _, field = name.partition(".")
+        if groups.get(group) is not None:
+            arrays[name] = getattr(groups[group], field)
+    return arrays
+
+
+def _weights(arrays: Arrays) -> Model:
+    pixels, links = _group(arrays, "pixels"), _group(arrays, "links")
+    kernel = KernelMap(**pixels | {"sharpness": pixels["sharpness"].item()}) if pixels else None
+    naming = Naming(Classes(**_group(arrays, "name_classes")), **_group(arrays, "naming"))
+    learners = Learners(kernel, classes=Classes(**_group(arrays, "example_classes")), **_group(arrays, "learners"))
+    content = Step(**_group(arrays, "content"))
+    return Model(naming, learners, content, Step(**links) if links else None, arrays["is_learnt"])
+
+
+def _group(arrays: Arrays, group: str) -> dict[str, Any]:
+    names = [name for name in SCHEMA if name.startswith(f"{group}.") and name in arrays]
+    return {name.partition(".")[2]: arrays[name] for name in names}

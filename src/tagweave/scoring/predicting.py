@@ -1,0 +1,58 @@
+"""A model apart from its workspace, and its tags for other images."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tagweave.errors import InputError
+from tagweave.features.mentions import find_mentions
+from tagweave.features.names import match_regions
+from tagweave.features.signals import Contestants, Signals, name_evidence
+from tagweave.features.text import caption_only
+from tagweave.learning.evidence import Evidence, NameEvidence
+from tagweave.learning.model import apply_model
+from tagweave.progress import shown
+from tagweave.scoring.fitting import Fitter, fit_of, verdict_tables
+from tagweave.scoring.model import SavedModel
+from tagweave.workspace.fits import Fit, FitSettings
+from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.standing import Truth, read_truth
+
+if TYPE_CHECKING:
+    from tagweave.features.embedding import Embedded
+
+
+def model_of(
+    workspace: Workspace, settings: FitSettings, truth: Truth | None = None, for_links: bool = True
+) -> SavedModel:
+    """By default from the workspace's verdicts. A model for single images alone is quicker to make."""
+    with shown(False):  # The fit has already made its remarks.
+        return Fitter(workspace, settings).learn(truth or read_truth(workspace), portable=for_links)[1]
+
+
+def predict(model: SavedModel, workspace: Workspace, truth: Truth | None = None) -> Fit:
+    """Tag the workspace's images, with its own links, and with no verdicts but `truth`."""
+    signals = Signals(workspace, model.settings.use, model.topics)
+    if signals.encoder.key != model.encoder.key:
+        raise InputError(
+            f"The model needs the encoder {model.encoder.key}, and {workspace.path} has {signals.encoder.key}."
+        )
+    if not workspace.catalog.image_count:
+        raise InputError("The sources hold no usable image.")
+    evidence = signals.evidence(with_text=model.topics is not None)
+    names = signals.names(model.names, model.phrases, model.settings.taxonomy.over(model.labels))
+    verdicts = verdict_tables(truth, model.labels, evidence.graph is not None) if truth else (None, None)
+    return fit_of(apply_model(model.weights, evidence, names, *verdicts), model)
+
+
+def predict_one(model: SavedModel, embedded: "Embedded", text: str = "") -> Fit:
+    """For one image with its caption."""
+    fields = caption_only(text if "text" in model.settings.use else "")
+    pixels, mentions = embedded.vector[None, : model.names.directions.shape[1]], find_mentions(fields, model.phrases)
+    names = NameEvidence.of_mentions(mentions)
+    if model.names.directions.any():
+        contestants = Contestants.of(model.names, model.settings.taxonomy.over(model.labels))
+        regions = match_regions(model.names, *contestants, pixels, np.frombuffer(embedded.windows, np.uint8)[None])
+        names = name_evidence(regions, model.names, contestants, mentions)
+    evidence = Evidence(pixels, None if model.topics is None else model.topics.transform(fields))
+    return fit_of(apply_model(model.weights, evidence, names), model)

@@ -1,0 +1,150 @@
+"""Walks a source folder without leaving it, and decides by name what in it can matter."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from tagweave.files import PARTIAL_PREFIX, cache_folder
+from tagweave.sources import storage
+from tagweave.sources.folders.own_outputs import OwnOutputs, is_output
+from tagweave.sources.pieces import Entry
+from tagweave.sources.printable import printable_name
+from tagweave.sources.storage import Listed
+from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
+
+WORKSPACE_MANIFEST = "tagweave-workspace.json"
+
+# Labels, outputs and sidecars come and go beside the photos. They must not make a source look changed.
+_NEVER_READ = re.compile(
+    rf"\A(\._|~\$|\.~lock|{re.escape(PARTIAL_PREFIX)}|\.DS_Store\Z|desktop\.ini\Z)"
+    r"|\A[^?@]*\.(csv|tsv|xlsx|jsonl?|ndjson|xmp|xml|txt|md|log|js|py|ya?ml|toml|safetensors|cdxj?|idx|db|aae)\Z",
+    re.IGNORECASE,
+)
+_SYSTEM_FOLDER = re.compile(
+    r"\.(git|hg|svn|venv|cache|thumbnails|dtrash|AppleDouble|Spotlight-V100|fseventsd|ipynb_checkpoints|@__thumb)"
+    rf"|\.Trash.*|__MACOSX|@eaDir|\$RECYCLE\.BIN|#recycle|hts-cache|.*\.lrdata|{re.escape(PARTIAL_PREFIX)}.*",
+    re.IGNORECASE,
+)
+_VOC_MASKS = re.compile(r"Segmentation(Class|Object)\w*")
+_COCO_ANNOTATIONS = re.compile(r"(instances|panoptic|stuff)_.*\.json")
+
+
+@dataclass
+class _Folder:
+    path: str
+    address: str
+    parent: "_Folder | None" = None
+    under_link: bool = False
+    files: list[tuple[Listed, str, str]] = field(default_factory=list)  # With the address, and any reason to skip it.
+    failure: str = ""
+    holds_pages: bool = False
+    has_subfolders: bool = False  # Of those with something to read below them.
+
+    @cached_property
+    def is_page(self) -> bool:
+        has_loose_files = any(file.is_folder or not ARCHIVE_NAME.search(file.name) for file, _, _ in self.files)
+        return not self.holds_pages and (self.has_subfolders or has_loose_files)
+
+
+def walk(root: str, address: str) -> Iterator[Entry]:
+    """Everything under the folder `root`, in a fixed order."""
+    folders = list(_listed(root, address))
+    # A folder with nothing to read below it, such as one of exports, must not change the one above.
+    for folder in reversed(folders):
+        if folder.parent and (folder.files or folder.has_subfolders or folder.failure):
+            folder.parent.has_subfolders = True
+    for folder in folders:
+        if folder.failure:
+            yield Entry("skipped", folder.path, folder.address, root, reason="unreadable file", detail=folder.failure)
+        if folder.is_page:
+            in_folder_page = bool(folder.parent and folder.parent.is_page)
+            yield Entry("folder", folder.path, folder.address, root, in_folder_page=in_folder_page)
+        for file, file_address, refusal in folder.files:
+            if refusal:
+                yield Entry("skipped", file.path, file_address, root, reason=refusal, detail=file.problem)
+            else:
+                yield file_entry(file, file_address, root, folder.is_page)
+
+
+def _listed(root: str, address: str) -> Iterator[_Folder]:
+    """Each folder before those under it."""
+    outputs, cache = OwnOutputs(root), cache_folder().absolute().as_posix()
+    pending = [_Folder(root, address)]
+    while pending:
+        folder = pending.pop()
+        try:
+            children = storage.list_folder(folder.path)
+        except OSError as error:
+            children, folder.failure = [], error.strerror or str(error)
+        names = {child.name for child in children}
+        if WORKSPACE_MANIFEST in names or folder.path == cache:
+            continue
+        prefix, below = "" if folder.address == "." else folder.address.rstrip("/") + "/", []
+        for child in children:
+            name = child.name
+            if not _name_can_matter(child, name) or _is_shard_index(name, names):
+                continue
+            child_address, refusal = prefix + printable_name(name), _refusal(child, root, names)
+            if refusal or not (child.is_folder or child in outputs):
+                folder.files.append((child, child_address, refusal))
+                folder.holds_pages = folder.holds_pages or PAGE_NAME.search(name) is not None
+            elif child.is_folder and not (child.is_link and (folder.under_link or _contains(child.path, folder.path))):
+                below.append(_Folder(child.path, child_address, folder, folder.under_link or child.is_link))
+        yield folder
+        pending += reversed(below)
+    outputs.save()
+
+
+def file_entry(file: Listed, address: str, root: str, in_folder_page: bool = False) -> Entry:
+    if ARCHIVE_NAME.search(file.name):
+        return Entry("archive", file.path, address, root, file.size, file.stamp)
+    return Entry("file", file.path, address, root, file.size, file.stamp, in_folder_page)
+
+
+def can_matter(child: Listed) -> bool:
+    return _name_can_matter(child, child.name) and not is_output(child)
+
+
+def _name_can_matter(child: Listed, name: str) -> bool:
+    if child.is_folder:
+        return not _SYSTEM_FOLDER.fullmatch(name) and not _is_workspace(child.path)
+    return not _NEVER_READ.match(name)
+
+
+def leads_outside(path: str, root: str) -> bool:
+    return not storage.is_remote(path) and not _contains(root, path)
+
+
+def _contains(folder: str, path: str) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def _is_workspace(folder: str) -> bool:
+    return not storage.is_remote(folder) and os.access(f"{folder}/{WORKSPACE_MANIFEST}", os.F_OK)
+
+
+def _refusal(child: Listed, root: str, siblings: set[str]) -> str:
+    if child.problem:
+        return "unreadable file"
+    if child.is_link and leads_outside(child.path, root):
+        return "link leads outside the source"
+    if child.is_folder and _holds_masks(child, siblings):
+        return "annotation masks"
+    return ""
+
+
+def _holds_masks(folder: Listed, siblings: set[str]) -> bool:
+    """VOC and COCO keep their segmentation masks as PNG files, which are labels and not pictures."""
+    if "JPEGImages" in siblings and _VOC_MASKS.fullmatch(folder.name):
+        return True
+    if not re.match(r"(panoptic_|stuff_.*pixelmaps)", folder.name):
+        return False
+    return any(_COCO_ANNOTATIONS.fullmatch(name) for name in siblings)
+
+
+def _is_shard_index(name: str, siblings: set[str]) -> bool:
+    """img2dataset writes a Parquet table of metadata beside each tar."""
+    return name.endswith(".parquet") and name.removesuffix("parquet") + "tar" in siblings

@@ -1,0 +1,1 @@
+"""Pictures that come as rows: WebDataset and Parquet shards."""

@@ -1,0 +1,1 @@
+"""Workspaces and models of format 1, and their migration."""

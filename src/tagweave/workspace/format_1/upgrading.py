@@ -1,0 +1,89 @@
+"""Turning a workspace of format 1 into one of format 2. Stopped at any point, it can start again."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from tagweave import logins
+from tagweave.files import PARTIAL_PREFIX, delete
+from tagweave.ingest.cataloguing import TABLES, seal_catalog, write_tables
+from tagweave.workspace.catalog import table_file
+from tagweave.workspace.format_1.manifest import looks_whole, sampled, scrub_table, urls_with_logins, without_logins
+from tagweave.workspace.manifest import FORMAT, Manifest
+from tagweave.workspace.relocation import settled
+from tagweave.workspace.scans import Scan, read_scans, seal_scan
+from tagweave.workspace.seals import is_whole_parquet, unbroken_seal
+from tagweave.workspace.store import Workspace
+
+
+def upgrade(workspace: Workspace) -> None:
+    """For the workspace's writer."""
+    if not workspace.is_old:
+        return
+    _ = workspace.verdicts  # The log's own migration reads the fit, the logins and the former place, which go below.
+    if urls := urls_with_logins(workspace.stored):
+        _scrub(workspace, urls)
+    manifest = without_logins(workspace.stored)
+    _seal(workspace, manifest)
+    sources = {}
+    for identity, source in manifest.sources.items():
+        seals = (unbroken_seal(workspace.scan_folder / name) for name in source.scans)
+        retry = any(seal and seal.retry for seal in seals)
+        sources[identity] = replace(sampled(source, workspace.path), retry=retry)
+    workspace.commit(settled(replace(manifest, sources=sources, format=FORMAT), Path(manifest.home)))
+
+
+def _scrub(workspace: Workspace, urls: list[str]) -> None:
+    workspace.discard_unused(spare_catalog=None)
+    sources = [source for source in workspace.stored.sources.values() if source.argument in urls]
+    for folder in (workspace.scan_folder / name for source in sources for name in source.scans):
+        for file in list(folder.glob("*.parquet")):
+            scrub_table(file, urls)
+    for file in list(workspace.catalog_folder.glob("*/*.parquet")):
+        if file.stem in ("addresses", "pages") and _has_login_in_address(file, urls):
+            # The words of addresses are features, so these know parts of the login.
+            delete(file.with_name("cache"))
+            delete(workspace.fit_file)
+        scrub_table(file, urls)
+
+
+def _has_login_in_address(file: Path, urls: list[str]) -> bool:
+    secrets = [secret for url in urls for secret in logins.split(url)[1::2] if secret]
+    has_one = pl.col("address").str.contains_any(secrets).any()
+    return not is_whole_parquet(file) or pl.scan_parquet(file, glob=False).select(has_one).collect().item()
+
+
+def _seal(workspace: Workspace, manifest: Manifest) -> None:
+    """Whatever is left without a seal counts as damaged, and is made again."""
+    if manifest.catalog is None:
+        return
+    folders = [workspace.scan_folder / name for source in manifest.sources.values() for name in source.scans]
+    whole = [folder for folder in folders if looks_whole(folder) and any(folder.glob("counts.*"))]
+    if _has_whole_catalog(workspace):
+        seal_catalog(workspace.vectors)
+        if len(whole) == len(folders) and not _give_the_catalog(workspace, list(dict.fromkeys(whole))):
+            return
+    for folder in whole:
+        seal_scan(folder)
+
+
+def _has_whole_catalog(workspace: Workspace) -> bool:
+    try:
+        workspace.vectors.matrix()
+        shards = workspace.vectors.places().select("shard").unique().collect()["shard"]
+    except (FileNotFoundError, ValueError, EOFError, pl.exceptions.PolarsError):
+        return False
+    tables = [table_file(workspace.catalog.folder, name) for name in TABLES]
+    return all(map(is_whole_parquet, [*tables, *(workspace.vectors.shards.folder / name for name in shards)]))
+
+
+def _give_the_catalog(workspace: Workspace, folders: list[Path]) -> bool:
+    """A scan had no file for an empty table, so only the join can tell that one was deleted."""
+    catalog = workspace.catalog
+    with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=workspace.catalog_folder) as again:
+        write_tables(Path(again), read_scans([Scan(folder) for folder in folders]), catalog.failures.collect())
+        files = ([table_file(folder, name) for name in TABLES] for folder in (Path(again), catalog.folder))
+        new, old = ([pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in f] for f in files)
+    return new == old
