@@ -9,8 +9,8 @@ import builders as b
 from tagweave.sources import urls
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.folders import mirrors
-from tagweave.sources.locations import Container
 from tagweave.sources.pages.markup import kernel, vocabulary
+from tagweave.sources.storage.locations import Container
 
 URL = "https://a.example/one/two.html?three"
 RESOLVERS = [partial(urls.Resolver, URL), partial(mirrors.MirrorResolver, "/m/a.example/one/two.html", "/m")]

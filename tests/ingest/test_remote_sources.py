@@ -17,7 +17,8 @@ from tagweave.cli import run
 from tagweave.execution.runners import LocalRunner
 from tagweave.features import embedding
 from tagweave.outputs.thumbnails import Original, Thumbnails
-from tagweave.sources import remote, storage
+from tagweave.sources import storage
+from tagweave.sources.storage import remote
 from tagweave.workspace.store import Workspace
 
 

@@ -19,7 +19,7 @@ from tagweave.ingest.page_moves import move_page_verdicts
 from tagweave.ingest.shards import Failure, ScanJob, Stores, may_pass
 from tagweave.progress import say, task
 from tagweave.sources.discovery import Piece, discover, exists, source_identity
-from tagweave.sources.rows import SKIPPED, Batch
+from tagweave.sources.rows import SKIPPED, RowBuffer
 from tagweave.sources.storage import is_remote
 from tagweave.workspace.damage import damaged_parts, has_scans
 from tagweave.workspace.format_1.upgrading import upgrade
@@ -194,7 +194,7 @@ def _scan(workspace: Workspace, found: Found, runner: Runner) -> dict[str, Sourc
             errors = runner.scan(list(jobs.values()), advance)
         for job, error in zip(jobs.values(), errors, strict=True):
             if error:
-                batch = Batch()
+                batch = RowBuffer()
                 batch.rows["skipped"].append((job.piece.name, error.reason, error.detail))
                 batch.outcomes[SKIPPED] += 1
                 write_scan(job.scan, [batch.take()])

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
-from tagweave.sources.locations import Container, write_location
 from tagweave.sources.pages.attributes import css_urls, data_uri_bytes, is_data_uri
 from tagweave.sources.pages.charsets import as_utf8
-from tagweave.sources.pages.parsing import Page, Shown, parse_page
+from tagweave.sources.pages.parsing import PageImage, ParsedPage, parse_page
 from tagweave.sources.pictures import is_picture, probe
-from tagweave.sources.rows import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Batch, Kind, Referrer
+from tagweave.sources.rows import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Kind, Referrer, RowBuffer
+from tagweave.sources.storage.locations import Container, write_location
 from tagweave.sources.urls import Resolver
 
 Place = tuple[Container, tuple[int, int]]
@@ -35,7 +35,7 @@ class Capture(NamedTuple):
     record_id: str | None = None
 
 
-class Collector(Batch):
+class Collector(RowBuffer):
     """Each public method accounts for one record. Those that raise ItemError leave that to `skip`."""
 
     def __init__(self, min_size: int) -> None:
@@ -100,9 +100,9 @@ class Collector(Batch):
                 referrer, resolver.keys(references), _fallbacks(resolver, references), kinds, texts or blank, blank
             )
 
-    def _images(self, referrer: Referrer, capture: Capture, page: Page, resolver: Resolver, place: Place) -> None:
+    def _images(self, referrer: Referrer, capture: Capture, page: ParsedPage, resolver: Resolver, place: Place) -> None:
         """A spacer may be shown a thousand times: a repeat is kept only for a new caption, or as a link to count."""
-        first: dict[tuple[str, str, int], Shown] = {}
+        first: dict[tuple[str, str, int], PageImage] = {}
         for number, shown in enumerate(page.images, 1):
             for reference in shown.references:
                 name = reference, shown.caption, number if shown.is_link else 0

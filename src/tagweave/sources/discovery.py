@@ -9,12 +9,12 @@ from typing import Any
 
 from tagweave import logins
 from tagweave.errors import InputError
-from tagweave.sources import remote, storage
+from tagweave.sources import storage
 from tagweave.sources.folders import walking
-from tagweave.sources.folders.moves import STILL, Move
-from tagweave.sources.pieces import Entry, Piece, cut
+from tagweave.sources.folders.moves import NO_MOVE, Move
+from tagweave.sources.pieces import Piece, SourceEntry, cut
 from tagweave.sources.printable import printable_name
-from tagweave.sources.storage import Listed
+from tagweave.sources.storage import FileInfo, remote
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME
 
 __all__ = ["Piece", "discover", "exists", "is_relative", "source_identity"]
@@ -47,7 +47,7 @@ def exists(identity: str) -> bool:
     return any(glob.iglob(pattern, root_dir=there, recursive=True))  # noqa: PTH207
 
 
-def discover(source: str, base: str | Path | None = None, move: Move = STILL) -> list[Piece]:
+def discover(source: str, base: str | Path | None = None, move: Move = NO_MOVE) -> list[Piece]:
     """The pieces of a file, folder, glob or fsspec URL. A relative source starts from `base`, if that is given.
 
     The pieces of a source that has made `move` are those that it had before it.
@@ -88,14 +88,14 @@ def _address(source: str) -> str:
     return printable_name(_with_home(source).as_posix())
 
 
-def _describe(path: str) -> Listed | None:
+def _describe(path: str) -> FileInfo | None:
     try:
         return storage.describe(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
-def _named_file(file: Listed, address: str) -> Entry:
+def _named_file(file: FileInfo, address: str) -> SourceEntry:
     """A file that the user named must be a source. A broken picture is not an error: the scan lists it."""
     from tagweave.sources.formats import format_of_file
 
@@ -110,10 +110,12 @@ def _named_file(file: Listed, address: str) -> Entry:
         raise InputError(f"{address}: is a {kind}, not an archive. Did its download fail?")
     if kind is None:
         raise InputError(f"{address}: {'is empty' if not file.size else f'is damaged, or is not {_KINDS}'}.")
-    return Entry("file" if kind in ("picture", "page") else "archive", file.path, address, root, file.size, file.stamp)
+    return SourceEntry(
+        "file" if kind in ("picture", "page") else "archive", file.path, address, root, file.size, file.stamp
+    )
 
 
-def _matches(source: str, path: str) -> Iterator[Entry]:
+def _matches(source: str, path: str) -> Iterator[SourceEntry]:
     """What a pattern matches. Links may not lead out of the folder where its wildcards begin."""
     typed = _address(source)
     fixed = _fixed_folders(typed, path)
@@ -127,15 +129,15 @@ def _matches(source: str, path: str) -> Iterator[Entry]:
     for relative in paths:
         parts = relative.split("/")
         above = [root + "/".join(parts[:depth]) for depth in range(1, len(parts))]
-        if any(folder in walked or not walking.can_matter(Listed(folder, is_folder=True)) for folder in above):
+        if any(folder in walked or not walking.can_matter(FileInfo(folder, is_folder=True)) for folder in above):
             continue
-        found = _describe(root + relative) or Listed(root + relative, problem="broken link")
+        found = _describe(root + relative) or FileInfo(root + relative, problem="broken link")
         address = prefix + printable_name(relative)
         if not walking.can_matter(found):
             continue
         if found.problem or walking.leads_outside(found.path, root):
             reason = "unreadable file" if found.problem else "link leads outside the source"
-            yield Entry("skipped", found.path, address, root, reason=reason, detail=found.problem)
+            yield SourceEntry("skipped", found.path, address, root, reason=reason, detail=found.problem)
         elif found.is_folder:
             walked.add(found.path)
             yield from walking.walk(found.path, address)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tagweave.sources.folders.moves import STILL, Move
+from tagweave.sources.folders.moves import NO_MOVE, Move
 
 # Raise this when a scan of the same bytes would give other tables: every source is then scanned again.
 SCAN_VERSION = 1
@@ -15,7 +15,7 @@ _MEAN_FILES = 256
 _MOST_FILES = 1024
 
 
-class Entry(NamedTuple):
+class SourceEntry(NamedTuple):
     """Something found in a source.
 
     `path` is absolute and exact; `address` is its printable form as reached from the SOURCE argument. `root` is the
@@ -40,13 +40,13 @@ class Piece:
     key: str
     name: str
     size: int
-    entries: tuple[Entry, ...]
+    entries: tuple[SourceEntry, ...]
 
 
-def cut(entries: Iterable[Entry], move: Move = STILL) -> Iterator[Piece]:
+def cut(entries: Iterable[SourceEntry], move: Move = NO_MOVE) -> Iterator[Piece]:
     """Cuts fall after entries chosen by their address alone, so a new file changes only the piece that it falls in."""
     back = move.back()
-    loose: list[Entry] = []
+    loose: list[SourceEntry] = []
     for entry in entries:
         if entry.kind == "archive":
             yield _piece([entry], back)
@@ -59,12 +59,12 @@ def cut(entries: Iterable[Entry], move: Move = STILL) -> Iterator[Piece]:
         yield _piece(loose, back)
 
 
-def _piece(entries: list[Entry], back: Move) -> Piece:
-    rows = [tuple(entry if back == STILL else _moved(entry, back)) for entry in entries]
+def _piece(entries: list[SourceEntry], back: Move) -> Piece:
+    rows = [tuple(entry if back == NO_MOVE else _moved(entry, back)) for entry in entries]
     key = hashlib.sha256(ascii((SCAN_VERSION, rows)).encode()).hexdigest()[:32]
     name = entries[0].address if len(entries) == 1 else f"{entries[0].address} and {len(entries) - 1} more"
     return Piece(key, name, sum(entry.size for entry in entries), tuple(entries))
 
 
-def _moved(entry: Entry, move: Move) -> Entry:
+def _moved(entry: SourceEntry, move: Move) -> SourceEntry:
     return entry._replace(path=move.path(entry.path), address=move.address(entry.address), root=move.path(entry.root))

@@ -59,7 +59,7 @@ SCHEMAS: dict[str, pl.Schema] = {
 Referrer = tuple[str, str | None, int]
 
 
-class Batch:
+class RowBuffer:
     """Rows on their way to tables, in the order of each schema's columns. References are many, and come as columns."""
 
     def __init__(self) -> None:

@@ -18,10 +18,10 @@ from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.folders import mirrors
 from tagweave.sources.folders.own_outputs import is_report
 from tagweave.sources.formats import format_of_file
-from tagweave.sources.locations import Container
-from tagweave.sources.pieces import Entry, Piece
+from tagweave.sources.pieces import Piece, SourceEntry
 from tagweave.sources.printable import printable_name
 from tagweave.sources.rows import Kind
+from tagweave.sources.storage.locations import Container
 from tagweave.sources.suffixes import PAGE_NAME, PICTURE_NAME
 from tagweave.sources.tables import shards
 
@@ -48,7 +48,7 @@ def scan(
     yield collector.take()
 
 
-def _scan_entry(collector: Collector, entry: Entry) -> Iterator[int]:
+def _scan_entry(collector: Collector, entry: SourceEntry) -> Iterator[int]:
     """Yields now and then, with how far the file has been read."""
     try:
         if entry.kind == "skipped":
@@ -67,7 +67,7 @@ def _scan_entry(collector: Collector, entry: Entry) -> Iterator[int]:
         collector.skip(entry.address, ItemError(storage.UNREADABLE, error.strerror or str(error)))
 
 
-def scan_file(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+def scan_file(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iterator[None]:
     """Yields after each record. Raises ItemError if the file as a whole is of no use."""
     kind = format_of_file(file)
     if kind in DIALECTS:
@@ -96,7 +96,7 @@ def _scan_records(collector: Collector, file: BinaryIO, container: Container, ar
         yield
 
 
-def _scan_package(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+def _scan_package(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iterator[None]:
     for name in wacz.archive_members(file):
         archive = f"{entry.address}#{name}"
         try:
@@ -112,14 +112,14 @@ def _scan_package(collector: Collector, file: BinaryIO, entry: Entry) -> Iterato
             collector.skip(archive, error)
 
 
-def _folder_page(collector: Collector, entry: Entry) -> None:
+def _folder_page(collector: Collector, entry: SourceEntry) -> None:
     capture = Capture(mirrors.folder_key(entry.path), entry.address)
     title = entry.address.rpartition("/")[2].strip(".")
     collector.rows["pages"].append((*capture, None, title, "", True))
     _refer_from_folder(collector, entry, capture.key, Kind.LINK)
 
 
-def _loose_file(collector: Collector, file: BinaryIO, entry: Entry, kind: str | None) -> None:
+def _loose_file(collector: Collector, file: BinaryIO, entry: SourceEntry, kind: str | None) -> None:
     name = entry.path.rpartition("/")[2]
     capture, place = Capture(mirrors.file_key(entry.path), entry.address), (Container("file", entry.path), (0, 0))
     make_resolver = partial(mirrors.MirrorResolver, entry.path, entry.root)
@@ -146,20 +146,20 @@ def _loose_file(collector: Collector, file: BinaryIO, entry: Entry, kind: str | 
         collector.other()
 
 
-def _read(file: BinaryIO, entry: Entry, limit: int) -> bytes:
+def _read(file: BinaryIO, entry: SourceEntry, limit: int) -> bytes:
     if entry.size > limit:
         raise ItemError("file too large", f"{entry.size:,} bytes, {limits.over(limit)}")
     file.seek(0)
     return unzipped(file.read(entry.size or limit))
 
 
-def _add_other_keys(collector: Collector, entry: Entry, capture: Capture) -> None:
+def _add_other_keys(collector: Collector, entry: SourceEntry, capture: Capture) -> None:
     collector.rows["redirects"] += [
         (key, capture.key, None) for key in sorted(mirrors.other_keys(entry.path, entry.root))
     ]
 
 
-def _refer_from_folder(collector: Collector, entry: Entry, key: str, kind: Kind) -> None:
+def _refer_from_folder(collector: Collector, entry: SourceEntry, key: str, kind: Kind) -> None:
     if entry.in_folder_page:
         folder = mirrors.folder_key(entry.path.rpartition("/")[0])
         collector.refer((folder, None, zlib.crc32(entry.address.encode())), [key], [None], [int(kind)], [""], [""])

@@ -9,7 +9,7 @@ from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.files import atomic
 from tagweave.sources.discovery import is_relative, source_identity
-from tagweave.sources.folders.moves import STILL, Move
+from tagweave.sources.folders.moves import NO_MOVE, Move
 
 MANIFEST_NAME = "tagweave-workspace.json"
 FORMAT = 2
@@ -36,7 +36,7 @@ class Source:
     @property
     def move(self) -> Move:
         if logins.is_url(self.origin):
-            return STILL
+            return NO_MOVE
         return Move.between(self.origin, self.identity, changes_addresses=not is_relative(self.argument))
 
     @property

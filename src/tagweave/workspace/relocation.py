@@ -59,8 +59,8 @@ def is_at(source: Source, place: str) -> bool:
             there = moved_to(source, place)
             return [piece.key for piece in discover(there.argument, there.base, there.move)] == source.pieces
         return False
-    from tagweave.sources.locations import moved_location
     from tagweave.sources.reading import read_images
+    from tagweave.sources.storage.locations import moved_location
 
     move = Move.between(source.origin, place)
     found = read_images(moved_location(location, move) for location in source.sample)

@@ -15,11 +15,11 @@ import polars as pl
 from tagweave.execution.pool import CRASHED
 from tagweave.files import atomic
 from tagweave.sources.folders.mirrors import file_key
-from tagweave.sources.folders.moves import STILL, Move
-from tagweave.sources.locations import read_location
+from tagweave.sources.folders.moves import NO_MOVE, Move
 from tagweave.sources.printable import printable_name
 from tagweave.sources.rows import FALLBACK_SEPARATOR, SCHEMAS
 from tagweave.sources.storage import UNREADABLE
+from tagweave.sources.storage.locations import read_location
 from tagweave.workspace.seals import Seal, file_sizes
 
 Item = TypeVar("Item")
@@ -29,7 +29,7 @@ _SAMPLE_FILES = 8
 
 class Scan(NamedTuple):
     folder: Path
-    move: Move = STILL  # What the source has done since it was first added.
+    move: Move = NO_MOVE  # What the source has done since it was first added.
 
 
 def write_scan(scan: Scan, batches: Iterable[Mapping[str, pl.DataFrame]], unreadable: Collection[str] = ()) -> None:
@@ -95,7 +95,7 @@ def _files(folder: Path, table: str) -> list[Path]:
 
 
 def _moved_columns(columns: Collection[str], move: Move) -> list[pl.Expr]:
-    if move == STILL:
+    if move == NO_MOVE:
         return []
 
     def replaced(names: str, before: str, old: str, new: str, after: str = "") -> list[pl.Expr]:

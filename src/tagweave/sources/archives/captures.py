@@ -10,10 +10,10 @@ from tagweave.sources.archives.http import Response, decode_body, parse_response
 from tagweave.sources.archives.records import Fields, Record, url_field
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.formats import looks_like_html
-from tagweave.sources.locations import Container
 from tagweave.sources.pictures import is_picture
 from tagweave.sources.printable import header_text
 from tagweave.sources.rows import OTHER, USED
+from tagweave.sources.storage.locations import Container
 from tagweave.sources.urls import Resolver, canonical, host_of, resolve
 
 _HTML_TYPES = (b"text/html", b"application/xhtml")

@@ -16,7 +16,7 @@ class Move(NamedTuple):
     def between(cls, old_path: str, new_path: str, changes_addresses: bool = False) -> "Move":
         """The move of the highest folder that explains it, since a mirror's pages may refer to its neighbours."""
         if old_path == new_path:
-            return STILL
+            return NO_MOVE
         old, new = old_path.split("/"), new_path.split("/")
         while min(len(old), len(new)) > 1 and old[-1] == new[-1]:
             del old[-1], new[-1]
@@ -34,4 +34,4 @@ class Move(NamedTuple):
         return Move(printable_name(self.old), printable_name(self.new)).path(address)
 
 
-STILL = Move("", "")
+NO_MOVE = Move("", "")

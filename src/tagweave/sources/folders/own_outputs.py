@@ -10,7 +10,7 @@ from pathlib import Path
 from tagweave.errors import ItemError, TagweaveError
 from tagweave.files import atomic, cache_folder
 from tagweave.sources import storage
-from tagweave.sources.storage import Listed
+from tagweave.sources.storage import FileInfo
 from tagweave.sources.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
 
 _HEAD_BYTES = 1024
@@ -34,7 +34,7 @@ def is_model(head: bytes) -> bool:
     return re.match(_STARTS["model"], head) is not None
 
 
-def is_output(file: Listed) -> bool:
+def is_output(file: FileInfo) -> bool:
     """True too of a Parquet label file. One that cannot be read is left for the scan to judge."""
     with suppress(OSError, ItemError):
         return _may_be_output(file) and _holds_output(file.path)
@@ -51,7 +51,7 @@ class OwnOutputs:
         with suppress(OSError, ValueError):
             self._noted = set(self._note.read_text().splitlines())
 
-    def __contains__(self, file: Listed) -> bool:
+    def __contains__(self, file: FileInfo) -> bool:
         if not _may_be_output(file):
             return False
         mark = f"{zlib.crc32(file.path.encode(errors='replace'))} {file.size} {file.stamp}"
@@ -69,7 +69,7 @@ class OwnOutputs:
                 partial.write_text("\n".join(self._others))
 
 
-def _may_be_output(file: Listed) -> bool:
+def _may_be_output(file: FileInfo) -> bool:
     """Outputs are written to local files. Opening every photo would cost too much for one named like a picture."""
     return file.size > 0 and not file.path.lower().endswith(_PICTURE_ENDS) and not storage.is_remote(file.path)
 

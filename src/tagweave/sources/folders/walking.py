@@ -10,9 +10,9 @@ from pathlib import Path
 from tagweave.files import PARTIAL_PREFIX, cache_folder
 from tagweave.sources import storage
 from tagweave.sources.folders.own_outputs import OwnOutputs, is_output
-from tagweave.sources.pieces import Entry
+from tagweave.sources.pieces import SourceEntry
 from tagweave.sources.printable import printable_name
-from tagweave.sources.storage import Listed
+from tagweave.sources.storage import FileInfo
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
 
 WORKSPACE_MANIFEST = "tagweave-workspace.json"
@@ -38,7 +38,7 @@ class _Folder:
     address: str
     parent: "_Folder | None" = None
     under_link: bool = False
-    files: list[tuple[Listed, str, str]] = field(default_factory=list)  # With the address, and any reason to skip it.
+    files: list[tuple[FileInfo, str, str]] = field(default_factory=list)  # With the address, and any reason to skip it.
     failure: str = ""
     holds_pages: bool = False
     has_subfolders: bool = False  # Of those with something to read below them.
@@ -49,7 +49,7 @@ class _Folder:
         return not self.holds_pages and (self.has_subfolders or has_loose_files)
 
 
-def walk(root: str, address: str) -> Iterator[Entry]:
+def walk(root: str, address: str) -> Iterator[SourceEntry]:
     """Everything under the folder `root`, in a fixed order."""
     folders = list(_listed(root, address))
     # A folder with nothing to read below it, such as one of exports, must not change the one above.
@@ -58,13 +58,15 @@ def walk(root: str, address: str) -> Iterator[Entry]:
             folder.parent.has_subfolders = True
     for folder in folders:
         if folder.failure:
-            yield Entry("skipped", folder.path, folder.address, root, reason="unreadable file", detail=folder.failure)
+            yield SourceEntry(
+                "skipped", folder.path, folder.address, root, reason="unreadable file", detail=folder.failure
+            )
         if folder.is_page:
             in_folder_page = bool(folder.parent and folder.parent.is_page)
-            yield Entry("folder", folder.path, folder.address, root, in_folder_page=in_folder_page)
+            yield SourceEntry("folder", folder.path, folder.address, root, in_folder_page=in_folder_page)
         for file, file_address, refusal in folder.files:
             if refusal:
-                yield Entry("skipped", file.path, file_address, root, reason=refusal, detail=file.problem)
+                yield SourceEntry("skipped", file.path, file_address, root, reason=refusal, detail=file.problem)
             else:
                 yield file_entry(file, file_address, root, folder.is_page)
 
@@ -98,17 +100,17 @@ def _listed(root: str, address: str) -> Iterator[_Folder]:
     outputs.save()
 
 
-def file_entry(file: Listed, address: str, root: str, in_folder_page: bool = False) -> Entry:
+def file_entry(file: FileInfo, address: str, root: str, in_folder_page: bool = False) -> SourceEntry:
     if ARCHIVE_NAME.search(file.name):
-        return Entry("archive", file.path, address, root, file.size, file.stamp)
-    return Entry("file", file.path, address, root, file.size, file.stamp, in_folder_page)
+        return SourceEntry("archive", file.path, address, root, file.size, file.stamp)
+    return SourceEntry("file", file.path, address, root, file.size, file.stamp, in_folder_page)
 
 
-def can_matter(child: Listed) -> bool:
+def can_matter(child: FileInfo) -> bool:
     return _name_can_matter(child, child.name) and not is_output(child)
 
 
-def _name_can_matter(child: Listed, name: str) -> bool:
+def _name_can_matter(child: FileInfo, name: str) -> bool:
     if child.is_folder:
         return not _SYSTEM_FOLDER.fullmatch(name) and not _is_workspace(child.path)
     return not _NEVER_READ.match(name)
@@ -126,7 +128,7 @@ def _is_workspace(folder: str) -> bool:
     return not storage.is_remote(folder) and os.access(f"{folder}/{WORKSPACE_MANIFEST}", os.F_OK)
 
 
-def _refusal(child: Listed, root: str, siblings: set[str]) -> str:
+def _refusal(child: FileInfo, root: str, siblings: set[str]) -> str:
     if child.problem:
         return "unreadable file"
     if child.is_link and leads_outside(child.path, root):
@@ -136,7 +138,7 @@ def _refusal(child: Listed, root: str, siblings: set[str]) -> str:
     return ""
 
 
-def _holds_masks(folder: Listed, siblings: set[str]) -> bool:
+def _holds_masks(folder: FileInfo, siblings: set[str]) -> bool:
     """VOC and COCO keep their segmentation masks as PNG files, which are labels and not pictures."""
     if "JPEGImages" in siblings and _VOC_MASKS.fullmatch(folder.name):
         return True

@@ -33,7 +33,7 @@ _MOST_URLS_AN_ELEMENT = 32
 
 
 @dataclass(slots=True)
-class Shown:
+class PageImage:
     """One element that shows an image, with every address that it offers for it."""
 
     references: list[str]
@@ -43,7 +43,7 @@ class Shown:
 
 
 @dataclass(slots=True)
-class Page:
+class ParsedPage:
     """References are as the page wrote them."""
 
     encoding: str
@@ -52,7 +52,7 @@ class Page:
     title: str = ""
     description: str = ""
     base: str | None = None
-    images: list[Shown] = field(default_factory=list)
+    images: list[PageImage] = field(default_factory=list)
     style_sheets: list[str] = field(default_factory=list)
 
     def add_link(self, reference: str) -> None:
@@ -60,19 +60,19 @@ class Page:
         self.link_texts.append("")
 
 
-def parse_page(body: bytes, content_type: bytes = b"") -> Page:
+def parse_page(body: bytes, content_type: bytes = b"") -> ParsedPage:
     """Raises ItemError for a page beyond the limits."""
     if len(body) > limits.PAGE_BYTES:
         raise ItemError("page too large", limits.over(limits.PAGE_BYTES))
     markup, encoding = as_utf8(body, content_type)
     links, link_texts, elements = read_markup(markup)
-    page = Page(encoding, links, link_texts)
+    page = ParsedPage(encoding, links, link_texts)
     _read_head(page, [element for element in elements if element.tag in _HEAD_TAGS])
     _read_images(page, [element for element in elements if element.tag not in _HEAD_TAGS])
     return page
 
 
-def _read_head(page: Page, elements: list[Element]) -> None:
+def _read_head(page: ParsedPage, elements: list[Element]) -> None:
     metadata: dict[str, str] = {}
     images = []
     for element in elements:
@@ -93,7 +93,7 @@ def _read_head(page: Page, elements: list[Element]) -> None:
             page.title = page.title or tidy(element.content, TITLE_CHARACTERS)
         elif tag == "style":
             for url, is_import in css_urls(element.content):
-                page.style_sheets.append(url) if is_import else page.images.append(Shown([url]))
+                page.style_sheets.append(url) if is_import else page.images.append(PageImage([url]))
         elif tag == "base":
             page.base = page.base or get("href")
         else:
@@ -102,14 +102,14 @@ def _read_head(page: Page, elements: list[Element]) -> None:
     page.description = tidy(metadata.get("description") or metadata.get("og:description", ""), CAPTION_CHARACTERS)
     if images:
         alt = metadata.get("og:image:alt") or metadata.get("twitter:image:alt", "")
-        page.images.append(Shown(images, tidy(alt, CAPTION_CHARACTERS)))
+        page.images.append(PageImage(images, tidy(alt, CAPTION_CHARACTERS)))
     if refresh := _REFRESH_URL.match(metadata.get("refresh", "")):
         page.add_link(refresh[1])
 
 
-def _read_images(page: Page, elements: list[Element]) -> None:
+def _read_images(page: ParsedPage, elements: list[Element]) -> None:
     sources: dict[int, list[str]] = {}  # Those of a `picture`, by its number, until its `img` comes.
-    image_links: dict[int, Shown] = {}
+    image_links: dict[int, PageImage] = {}
     for element in elements:
         tag, attributes = element.tag, element.attributes
         if tag == "source":
@@ -124,13 +124,13 @@ def _read_images(page: Page, elements: list[Element]) -> None:
             continue
         caption = _caption(element)
         if references:
-            page.images.append(Shown(references[:_MOST_URLS_AN_ELEMENT], caption, element.nearby))
+            page.images.append(PageImage(references[:_MOST_URLS_AN_ELEMENT], caption, element.nearby))
         if is_image_link:
-            image_links[element.number] = link = Shown([attributes["href"]], caption, element.nearby, is_link=True)
+            image_links[element.number] = link = PageImage([attributes["href"]], caption, element.nearby, is_link=True)
             page.images.append(link)
         elif link_around := image_links.pop(element.link, None):
             link_around.caption = _merged(caption, link_around.caption)  # A thumbnail's words describe its target.
-    page.images += [Shown(references) for references in sources.values()]
+    page.images += [PageImage(references) for references in sources.values()]
 
 
 def _shows_image(element: Element) -> bool:

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from tagweave.errors import ItemError
-from tagweave.sources.archives import tar
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector, Place
-from tagweave.sources.locations import Container
 from tagweave.sources.pages.parsing import CAPTION_CHARACTERS
 from tagweave.sources.pictures import is_picture
-from tagweave.sources.pieces import Entry
+from tagweave.sources.pieces import SourceEntry
 from tagweave.sources.printable import tidy
+from tagweave.sources.storage.locations import Container
 from tagweave.sources.suffixes import ARCHIVE_NAME, PICTURE_NAME
+from tagweave.sources.tables import tar
 from tagweave.sources.urls import canonical
 
 _MOST_IMAGES_A_SAMPLE = 4
 
 
-def scan_tar(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+def scan_tar(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iterator[None]:
     """Yields after each sample."""
     stream, container = Stream(file), Container("tar", entry.path)
     for sample in tar.samples(tar.read_members(stream)):
@@ -43,7 +43,7 @@ def scan_tar(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[Non
         yield
 
 
-def scan_parquet(collector: Collector, file: BinaryIO, entry: Entry) -> Iterator[None]:
+def scan_parquet(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iterator[None]:
     """Yields after each row."""
     from tagweave.sources.tables import parquet
 
@@ -72,7 +72,7 @@ def _tar_images(
     images: list[tuple[tar.Member, bytes]],
     described: dict[str, str],
     is_alone: bool,
-    entry: Entry,
+    entry: SourceEntry,
     stream: Stream,
     container: Container,
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from tagweave import logins
 from tagweave.errors import ItemError
-from tagweave.sources import remote
+from tagweave.sources.storage import remote
 
 UNREADABLE = "unreadable file"
 DENIED = " denied"  # Ends the stamp of a file that may not be read, so that it counts as changed once it may.
@@ -17,7 +17,7 @@ DENIED = " denied"  # Ends the stamp of a file that may not be read, so that it 
 _STAMP_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created", "CRC")
 
 
-class Listed(NamedTuple):
+class FileInfo(NamedTuple):
     """A file or folder. `stamp` changes when the file does; `problem` says why it cannot be read."""
 
     path: str
@@ -36,20 +36,20 @@ def is_remote(path: str) -> bool:
     return logins.is_url(path)
 
 
-def describe(path: str, is_link: bool = False) -> Listed:
+def describe(path: str, is_link: bool = False) -> FileInfo:
     """Follows links. Raises OSError."""
     if is_remote(path):
         return _from_info(path, remote.call(path, lambda system, inner: system.info(inner)))
     status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call, and a mirror has many files)
     if stat.S_ISDIR(status.st_mode):
-        return Listed(path, is_folder=True, is_link=is_link)
+        return FileInfo(path, is_folder=True, is_link=is_link)
     if not stat.S_ISREG(status.st_mode):
-        return Listed(path, problem="not a regular file")
+        return FileInfo(path, problem="not a regular file")
     may_read = status.st_mode & 0o444 == 0o444 or os.access(path, os.R_OK)
-    return Listed(path, False, status.st_size, f"{status.st_mtime_ns}{'' if may_read else DENIED}", is_link)
+    return FileInfo(path, False, status.st_size, f"{status.st_mtime_ns}{'' if may_read else DENIED}", is_link)
 
 
-def list_folder(path: str) -> list[Listed]:
+def list_folder(path: str) -> list[FileInfo]:
     """The folder's children, by name. Raises OSError."""
     prefix = path.rstrip("/") + "/"
     if is_remote(path):
@@ -61,7 +61,7 @@ def list_folder(path: str) -> list[Listed]:
             try:
                 children.append(describe(prefix + entry.name, entry.is_symlink()))
             except OSError as error:
-                children.append(Listed(prefix + entry.name, problem=error.strerror or str(error)))
+                children.append(FileInfo(prefix + entry.name, problem=error.strerror or str(error)))
     return sorted(children)
 
 
@@ -84,11 +84,11 @@ def _children(system: Any, inner: str) -> list[dict[str, Any]]:
     return [info for info in system.ls(inner, detail=True) if info["name"].rstrip("/") != inner.rstrip("/")]
 
 
-def _from_info(path: str, info: dict[str, Any]) -> Listed:
+def _from_info(path: str, info: dict[str, Any]) -> FileInfo:
     if info["type"] == "directory":
-        return Listed(path, is_folder=True)
+        return FileInfo(path, is_folder=True)
     stamp = next((str(info[field]) for field in _STAMP_FIELDS if info.get(field)), "")
-    return Listed(path, False, info.get("size") or 0, stamp)
+    return FileInfo(path, False, info.get("size") or 0, stamp)
 
 
 class _LocalFile(io.FileIO):
