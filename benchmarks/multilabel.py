@@ -24,8 +24,8 @@ from benchmarks.multilabel_data import ENCODERS, DataSet, load, synthetic
 from benchmarks.timing import print_ratio, seconds
 from tagweave import InputError, TwoStageClassifier
 from tagweave.estimators.logistic import sigmoid
+from tagweave.estimators.twostage.thresholds import expected_f1_threshold
 from tagweave.learning.metrics import measure
-from tagweave.learning.thresholds import expected_f1_threshold
 
 PAPER = {
     "BR": {"t": None, "n_components": None},

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from benchmarks.synthetic_web import synthetic_web
 from tagweave import WebGraphClassifier
-from tagweave.estimators.webgraph.folds import assign_folds, page_groups
+from tagweave.estimators.folds import assign_folds, page_groups
 from tagweave.features.signals import Signals
 from tagweave.features.text import image_texts
 from tagweave.features.words import count_terms, terms

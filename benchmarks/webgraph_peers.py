@@ -12,7 +12,7 @@ from sklearn.semi_supervised import LabelSpreading
 from torch_geometric.nn import GCN, CorrectAndSmooth
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
-from tagweave.estimators.webgraph.folds import assign_folds
+from tagweave.estimators.folds import assign_folds
 from tagweave.learning.metrics import auc
 
 _EPOCHS = 100

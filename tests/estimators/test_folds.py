@@ -1,7 +1,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from tagweave.estimators.webgraph.folds import assign_folds, page_groups
+from tagweave.estimators.folds import assign_folds, page_groups
 
 
 def shown(*pages, images):

@@ -1,9 +1,9 @@
 """Logistic regression on a handful of columns, and Platt scaling on top of it."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from tagweave.arrays import Floats
 
 _MOST_STEPS = 50
 _SMALLEST_GAIN = 1e-7

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tagweave.arrays import Array
-from tagweave.estimators.webgraph.features import sample
+from tagweave.arrays import Array, sample
 from tagweave.learning.constants import Constants, fitted
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tagweave.arrays import Array, Matrix
-from tagweave.estimators.webgraph.graph import Web, checked_graph
-from tagweave.estimators.webgraph.model import Options
+from tagweave.estimators.webgraph.graph import WebGraph
 
 SAMPLE = 10_000  # Images that stand for a collection.
 
@@ -38,8 +37,8 @@ class Evidence:
         return np.arange(self.images) if self.groups is None else self.groups
 
     @cached_property
-    def web(self) -> Web:
-        return Web(checked_graph(self.graph, self.images), self.images, Options.alpha, Options.gamma2_ratio)
+    def web(self) -> WebGraph:
+        return WebGraph(self.graph, self.images)
 
 
 class NameEvidence(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tagweave.arrays import Array
-from tagweave.estimators.webgraph.folds import assign_folds, page_groups
+from tagweave.estimators.folds import assign_folds, least_crowded_pages, page_groups
 from tagweave.learning.agreement import agreement
 from tagweave.learning.evidence import Evidence
 from tagweave.learning.wholes import Wholes
@@ -63,17 +63,9 @@ class Examples:
         return np.asarray((members @ values.astype(float))[self.groups])
 
 
-def homes(shown: csr_array, images: Array) -> tuple[Array, Array]:
-    """The least crowded page of each of `images` that has one, and that image's place among them."""
-    pairs = shown[:, images].tocoo()
-    order = np.lexsort((np.diff(shown.indptr)[pairs.row], pairs.col))
-    first = order[np.diff(pairs.col[order], prepend=-1) > 0]
-    return pairs.row[first], pairs.col[first]
-
-
 def _pages_say_nothing(shown: csr_array, rows: Array, y: Array, copies: Array) -> bool:
     """Whether verdicts on one page agree little more than any do, as in folders by date. In doubt, they agree."""
-    page, row = homes(shown, rows)
+    page, row = least_crowded_pages(shown, rows)
     on_pages = csr_array((np.ones(len(row)), (row, page)), (len(rows), shown.shape[0]))
     products, most = (part.sum() for part in agreement(on_pages, y, copies[rows]))
     return bool(products + np.sqrt(max(most, 0) / 2) < _SLIGHT_AGREEMENT * most)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import betaincinv
 
-from tagweave.estimators.logistic import Floats
+from tagweave.arrays import Floats
 from tagweave.learning.metrics import Figures, Tally, calibration_sums, measure
 
 _DRAWS = 400

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagweave.estimators.logistic import Floats
+from tagweave.arrays import Floats
 
 CALIBRATION_BINS = 10
 _Index = NDArray[np.intp]

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, sample
 from tagweave.estimators.logistic import log_loss, logit, sigmoid
-from tagweave.estimators.webgraph.features import sample
-from tagweave.estimators.webgraph.threads import own_threads
+from tagweave.estimators.threads import own_threads
 from tagweave.learning.constants import HALF_TAUGHT, Constants, by_label
 from tagweave.learning.evidence import SAMPLE
 from tagweave.learning.examples import Examples

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from tagweave.estimators.twostage.kernels import KernelMap
+from tagweave.estimators.kernel_map import KernelMap
 from tagweave.features.encoder import EncoderSpec
 from tagweave.features.names import NameVectors
 from tagweave.features.topics import Topics

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from tagweave.errors import InputError
-from tagweave.estimators.webgraph.folds import assign_folds, page_groups
+from tagweave.estimators.folds import assign_folds, page_groups
 from tagweave.features.graph import duplicate_sets
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.tagging import tags

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
-from tagweave.estimators.twostage.kernels import kernel_features
+from tagweave.estimators.kernel_map import kernel_features
 from tagweave.estimators.twostage.ridge import Setting, fit_ridge
 
 

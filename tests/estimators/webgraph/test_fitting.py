@@ -173,7 +173,7 @@ def test_few_examples_do_not_spoil_a_good_prior():
 def test_names_alone_do_not_start_numba_or_scikit_learn():
     program = """
 import sys, numpy as np
-from tagweave.learning.webgraph.fitting import fit_web_graph
+from tagweave.estimators.webgraph.fitting import fit_web_graph
 fit_web_graph(np.eye(3), np.full((3, 1), np.nan), np.eye(4, k=-1), prior=np.eye(3, 1))
 assert not {"numba", "sklearn"} & set(sys.modules)
 """

@@ -16,7 +16,8 @@ from tagweave import WebGraphClassifier
 from tagweave.estimators.webgraph import batch, features
 from tagweave.estimators.webgraph.batch import WIDTH
 from tagweave.estimators.webgraph.block import Block
-from tagweave.estimators.webgraph.graph import Web, checked_graph
+from tagweave.estimators.webgraph.graph import WebGraph
+from tagweave.estimators.webgraph.model import Options
 from tagweave.estimators.webgraph.problem import Columns
 from tagweave.estimators.webgraph.springs import Springs
 
@@ -58,7 +59,7 @@ def test_value_and_gradient_match_finite_differences(seed):
     signs = problem.signs[rows, None] * ones
     penalties = (number * ones for number in (problem.lambda1, problem.lambda2, problem.gamma))
     columns = Columns(signs, abs(signs) / len(rows), 0 * signs, *penalties, 0 * ones, ones < 0)
-    springs = Springs(Web(checked_graph(problem.graph, problem.images), problem.images, 0.55, 0.25), 0)
+    springs = Springs(WebGraph(problem.graph, problem.images), 0, Options())
     block = Block(features.Features(problem.X), springs, rows, columns.divided_by(columns.gamma), [])
     block.at.scores[:], block.at.coef[:-1] = scores[:, None], coef[:, None]
     block.at.anchor[:] = (problem.X @ coef)[:, None]

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.estimators.logistic import Floats, fit_platt, sigmoid
-from tagweave.estimators.twostage.kernels import Singles
+from tagweave.arrays import Floats, Singles
+from tagweave.estimators.logistic import fit_platt, sigmoid
 from tagweave.estimators.twostage.ridge import Ridge
 from tagweave.estimators.twostage.stacking import SecondStage, fit_second_stage
-from tagweave.learning.thresholds import expected_f1_threshold
+from tagweave.estimators.twostage.thresholds import expected_f1_threshold
 
 _LINK_WIDTH = 2.0  # In standard deviations of the score.
 _LOWEST_THRESHOLD = 0.05  # Where a score says little, F1 is best if nearly everything is tagged, which helps nobody.

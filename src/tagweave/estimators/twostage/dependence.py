@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagweave.estimators.logistic import Floats
+from tagweave.arrays import Floats
 
 
 def mutual_information(y: ArrayLike) -> Floats:

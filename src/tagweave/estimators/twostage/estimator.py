@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -14,10 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from tagweave.estimators.logistic import Floats, sigmoid
+from tagweave.arrays import Floats, Singles, dense, row_blocks
+from tagweave.estimators.logistic import sigmoid
 from tagweave.estimators.twostage.calibrated import CalibratedModel
 from tagweave.estimators.twostage.dependence import dependent_labels, mutual_information
-from tagweave.estimators.twostage.kernels import Singles, row_blocks
 from tagweave.estimators.twostage.published import PublishedModel
 from tagweave.estimators.twostage.ridge import fit_ridge
 from tagweave.estimators.twostage.selection import choose_setting
@@ -132,7 +131,7 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         labels = self._encode(y)
         check_consistent_length(features, labels)
         labelled = ~np.isnan(labels).all(axis=1)
-        every_row = features = _dense(features)
+        every_row = features = dense(features)
         if not labelled.all():
             features, labels = features[labelled], labels[labelled]
         self.mutual_information_ = mutual_information(labels)
@@ -181,11 +180,11 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
     def _logits(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "model_")
         features = validate_data(self, X, reset=False, **_FEATURE_CHECKS)
-        return np.vstack([self.model_.logits(_dense(features[rows])) for rows in row_blocks(*features.shape)])
+        return np.vstack([self.model_.logits(dense(features[rows])) for rows in row_blocks(*features.shape)])
 
     def _encode(self, y: Any) -> Singles:
         """`y` as (n, K) of 1, 0 and NaN. Notes how to give predictions back in the same form."""
-        given = _dense(
+        given = dense(
             check_array(
                 y, accept_sparse=True, dtype=None, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y"
             )
@@ -217,7 +216,3 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
 @cache
 def _thread_pools() -> Any:
     return ThreadpoolController()
-
-
-def _dense(array: Any) -> NDArray[Any]:
-    return np.asarray(array.toarray() if sparse.issparse(array) else array)

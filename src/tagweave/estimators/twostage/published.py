@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.svm import LinearSVC
 
-from tagweave.estimators.logistic import Floats
-from tagweave.estimators.twostage.kernels import Singles
+from tagweave.arrays import Floats, Singles
 
 _MOST_PASSES = 20_000
 _SVM_TOLERANCE = 0.1  # LIBLINEAR's own default for this solver.

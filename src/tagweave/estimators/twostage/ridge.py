@@ -13,16 +13,8 @@ from numpy.typing import NDArray
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 from scipy.sparse import csr_array
 
-from tagweave.estimators.twostage.kernels import (
-    KernelMap,
-    Singles,
-    rational_quadratic,
-    row_blocks,
-    scaled,
-    squared_norms,
-    unit_scale,
-    whitening,
-)
+from tagweave.arrays import Singles, row_blocks
+from tagweave.estimators.kernel_map import KernelMap, rational_quadratic, scaled, squared_norms, unit_scale, whitening
 
 _FOLDS = 5
 _ROUNDING = 1e-6  # A smaller penalty than this share of a matrix's size is lost in float32.

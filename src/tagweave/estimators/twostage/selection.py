@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.estimators.twostage.kernels import DEFAULT_SHARPNESS, Singles, scaled, unit_scale
+from tagweave.arrays import Singles
+from tagweave.estimators.kernel_map import DEFAULT_SHARPNESS, scaled, unit_scale
 from tagweave.estimators.twostage.ridge import Setting, centred, inner_products, kernel_triangle, solve_exact
 
 SHARPNESSES = (0.25, 1.0, DEFAULT_SHARPNESS, 16.0, 64.0)

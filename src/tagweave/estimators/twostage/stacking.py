@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagweave.estimators.logistic import Floats, fit_logistic, log_loss, sigmoid, softened
+from tagweave.arrays import Floats
+from tagweave.estimators.logistic import fit_logistic, log_loss, sigmoid, softened
 from tagweave.estimators.twostage.dependence import dependent_labels, mutual_information
 
 _MOST_PARTNERS = 16

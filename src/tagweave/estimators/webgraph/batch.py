@@ -3,12 +3,12 @@
 import numpy as np
 
 from tagweave.arrays import Array
+from tagweave.estimators.threads import in_parallel
 from tagweave.estimators.webgraph.block import Block
 from tagweave.estimators.webgraph.curvature import Curvature
 from tagweave.estimators.webgraph.features import Features
 from tagweave.estimators.webgraph.problem import Columns, Solution
 from tagweave.estimators.webgraph.springs import Springs
-from tagweave.estimators.webgraph.threads import in_parallel
 
 WIDTH = 16  # One cache line of float32.
 _SOLVED_SINGLY = 4  # So few columns cost less one by one than in a full block.

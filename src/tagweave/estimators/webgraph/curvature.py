@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from tagweave.arrays import Array
-from tagweave.estimators.webgraph.features import WIDEST_DENSE, Features, dense, gram, sample
+from tagweave.arrays import Array, dense, sample
+from tagweave.estimators.webgraph.features import WIDEST_DENSE, Features, gram
 from tagweave.estimators.webgraph.problem import Columns
 from tagweave.estimators.webgraph.springs import Springs
 

@@ -11,10 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tagweave.arrays import Array, Matrix
+from tagweave.arrays import Array, Matrix, dense
 from tagweave.errors import InputError
 from tagweave.estimators.webgraph.boundary import boundary_shifts
-from tagweave.estimators.webgraph.features import dense
 from tagweave.estimators.webgraph.fitting import fit_web_graph, transfer
 from tagweave.estimators.webgraph.model import GraphFit, Options
 

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from tagweave.arrays import Array, Matrix
+from tagweave.arrays import Array, Matrix, dense, sample
 from tagweave.errors import InputError
-from tagweave.estimators.webgraph.threads import in_parallel
+from tagweave.estimators.threads import in_parallel
 
 WIDEST_DENSE = 1600  # Beyond this many features, second moments keep only their diagonal.
 _COPY_BYTES = 1 << 30  # Up to this size, one float32 copy of float16 is cheaper than converting in every pass.
@@ -16,17 +16,6 @@ _SLICE_CELLS = 1 << 22
 _CONVERTED_CELLS = 1 << 18  # A converted slice stays in the processor's cache.
 _ROWS_FOR_MOMENTS = 2048
 _ROWS_PER_DIMENSION = 12
-
-
-def sample(count: int, size: int) -> Array:
-    """At most `size` numbers below `count`, sorted, and the same on every call."""
-    if count <= size:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
-
-
-def dense(matrix: Matrix) -> Array:
-    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix)
 
 
 def gram(rows: Array) -> Array:

@@ -1,6 +1,5 @@
 """Fit the model, and carry it to another graph. Needs no scikit-learn."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,19 +8,17 @@ import numpy as np
 from tagweave import progress
 from tagweave.arrays import Array, Matrix
 from tagweave.errors import InputError
+from tagweave.estimators.threads import own_threads
 from tagweave.estimators.webgraph.features import Features
-from tagweave.estimators.webgraph.graph import Web, checked_graph
+from tagweave.estimators.webgraph.graph import WebGraph
 from tagweave.estimators.webgraph.model import GraphFit, GraphModel, Options
-from tagweave.estimators.webgraph.neighbourhood import Neighbourhood
 from tagweave.estimators.webgraph.prior import Prior
 from tagweave.estimators.webgraph.problem import Columns, Solution
 from tagweave.estimators.webgraph.task import Setting, Task
-from tagweave.estimators.webgraph.threads import own_threads
 from tagweave.estimators.webgraph.tuning import default_setting, tune
 from tagweave.estimators.webgraph.verdicts import Verdicts, checked_table
 
 _GROWTH_BEFORE_TUNING_AGAIN = 0.25
-ROUGH_TOLERANCE = 1e-3
 
 
 class _Tuning(NamedTuple):
@@ -44,7 +41,7 @@ def fit_web_graph(
     `previous`, a fit to the same images and labels, is the starting point. Its settings are kept until some label's
     positives or negatives have changed in number by a quarter. A fit of another shape is ignored.
     """
-    task = Task(X, y, graph, page_y, prior, groups, options or Options())
+    task = Task(X, y, WebGraph(graph, X.shape[0]), page_y, prior, groups, options or Options())
     verdicts, shape = task.verdicts, (task.web.nodes, task.labels, X.shape[1])
     if previous is not None and (len(previous.scores), *previous.coef.shape) != shape:
         previous = None
@@ -148,8 +145,8 @@ def transfer(
     linear += model.intercept.astype(np.float32)
     images, labels = linear.shape
     options = Options(alpha=model.alpha.item(), gamma2_ratio=model.gamma2_ratio.item())
-    web = Web(checked_graph(graph, images), images, options.alpha, options.gamma2_ratio)
-    offset = Prior(prior, Neighbourhood(web), labels)
+    web = WebGraph(graph, images)
+    offset = Prior(prior, web, labels)
     y = np.broadcast_to(np.float32(np.nan), linear.shape) if y is None else checked_table(y, images, labels, "y")
     verdicts = Verdicts.read(y, page_y, web.nodes - images, weak_negatives=False)
     level = linear.mean(axis=0, dtype=float) if images else np.zeros(labels)
@@ -170,30 +167,5 @@ def transfer(
         columns = replace(
             columns, gamma=model.gamma * np.divide(units, model.gamma_unit, np.ones(labels), where=scaled)
         )
-    scores = Solver(Features(anchor[:, :0]), web, verdicts.rows, options.max_iter).spread(columns, anchor, options.tol)
+    scores = Solver(Features(anchor[:, :0]), web, verdicts.rows, options).spread(columns, anchor, options.tol)
     return _final_scores(scores, level, offset, model.prior_blend, verdicts.rows)
-
-
-def spread_verdicts(
-    web: Web, y: Array, page_y: Array | None, intercept: Array, hidden: Iterable[Array]
-) -> Iterator[Array]:
-    """The objective with no features, at the default setting: (N, K) scores, with each set of images hidden in turn.
-
-    The `intercept` (K,) is fixed, and the scores lack it. A label whose intercept is -1 has no yes, and scores 0.
-    """
-    task = Task(np.empty((web.images, 0), np.float32), y, web.matrix, page_y, None, None, Options(fit_intercept=False))
-    taught = np.flatnonzero((intercept > -1) & task.verdicts.counts.any(axis=1))
-    every = task.columns(taught, [default_setting(task)] * len(taught)) if len(taught) else None
-    for images in hidden:
-        scores = np.zeros((web.nodes, y.shape[1]), np.float32)
-        if every is not None:
-            shown = ~np.isin(task.verdicts.rows, images)[:, None]
-            columns = replace(
-                every,
-                signs=every.signs * shown,
-                weights=every.weights * shown,
-                offsets=every.offsets + intercept[taught],
-            )
-            with own_threads():
-                scores[:, taught] = task.solver.solve(columns, ROUGH_TOLERANCE).scores
-        yield scores

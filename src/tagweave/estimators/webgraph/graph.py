@@ -26,12 +26,12 @@ def checked_graph(graph: Matrix | None, images: int) -> Sparse:
     return graph
 
 
-class Web:
-    """A checked graph whose first `images` nodes are images, with the objective's two constants."""
+class WebGraph:
+    """A graph whose first `images` nodes are images, and the rest pages."""
 
-    def __init__(self, matrix: Sparse, images: int, alpha: float, gamma2_ratio: float) -> None:
-        self.matrix, self.images, self.alpha, self.gamma2_ratio = matrix, images, alpha, gamma2_ratio
-        self.nodes: int = matrix.shape[0]
+    def __init__(self, matrix: Matrix | None, images: int) -> None:
+        self.matrix, self.images = checked_graph(matrix, images), images
+        self.nodes: int = self.matrix.shape[0]
         self._totals: dict[float, float] = {}
 
     @cached_property
@@ -55,6 +55,17 @@ class Web:
         if degree_power not in self._totals:
             self._totals[degree_power] = float((self.matrix.data * self.discounts(degree_power)).sum(dtype=float))
         return self.images / 2 / (self._totals[degree_power] or 1)
+
+    @cached_property
+    def lazy_walk(self) -> Sparse:
+        """The transition matrix of a random walk that ignores direction, and rests at every second step."""
+        matrix = self.matrix
+        # Discounted, so that menus and logos do not make everything a neighbour.
+        edges = sp.csr_array((matrix.data * self.discounts(0.5), matrix.indices, matrix.indptr), matrix.shape)
+        edges = edges + edges.T
+        totals = edges.sum(axis=1)
+        walk = sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ edges
+        return (walk + sp.eye_array(self.nodes, dtype=np.float32)) / 2
 
     def page_means(self, image_scores: Array) -> Array:
         """Each page's mean over the images that it shows, or 0."""

@@ -54,7 +54,7 @@ class GraphModel:
     degree_power: Array
     prior_blend: Array  # The share of the prior that is replaced by its mean over an image's neighbourhood.
     verdict_weight: Array  # One over the number of verdicts, since the loss is a mean.
-    gamma_unit: Array  # `Web.gamma_unit` where gamma was tuned and so scales with the graph; otherwise 0.
+    gamma_unit: Array  # `WebGraph.gamma_unit` where gamma was tuned and so scales with the graph; otherwise 0.
     alpha: Array
     gamma2_ratio: Array
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from tagweave.arrays import Array
 from tagweave.errors import InputError
-from tagweave.estimators.webgraph.graph import Web
-from tagweave.estimators.webgraph.neighbourhood import Neighbourhood
+from tagweave.estimators.webgraph.graph import WebGraph
+from tagweave.estimators.webgraph.neighbourhood import neighbour_correlation, neighbour_means
 from tagweave.estimators.webgraph.verdicts import checked_table
 
 _BLEND_PER_AGREEMENT = 0.7
@@ -16,9 +16,8 @@ _BLEND_PER_AGREEMENT = 0.7
 class Prior:
     """An image's own value, blended with the mean around it. A page has only that mean."""
 
-    def __init__(self, values: Array | None, neighbourhood: Neighbourhood, labels: int) -> None:
-        self.neighbourhood, self.labels = neighbourhood, labels
-        self.web: Web = neighbourhood.web
+    def __init__(self, values: Array | None, web: WebGraph, labels: int) -> None:
+        self.web, self.labels = web, labels
         self.values = None if values is None else checked_table(values, self.web.images, labels, "prior")
         if self.values is not None and not np.isfinite(self.values).all():
             raise InputError("The prior must be finite; use 0 for a label without one.")
@@ -33,13 +32,13 @@ class Prior:
         """The blend without examples: as much as linked images agree, and none if they do not."""
         if self.values is None or not self.web.matrix.nnz:
             return np.zeros(self.labels)
-        correlation, chance = self.neighbourhood.agreement(self.values)
+        correlation, chance = neighbour_correlation(self.web, self.values)
         return np.asarray(_BLEND_PER_AGREEMENT * np.maximum(correlation - chance, 0))
 
     @cached_property
     def _around(self) -> Array:
         assert self.values is not None
-        return self.neighbourhood.means(self.values)
+        return neighbour_means(self.web, self.values)
 
     def at(self, nodes: Array, labels: Array, blend: Array) -> Array:
         """(len(nodes), len(labels))"""

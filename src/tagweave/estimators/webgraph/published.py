@@ -8,12 +8,13 @@ import scipy.sparse as sp
 from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 
-from tagweave.arrays import Array, Matrix
+from tagweave.arrays import Array, Matrix, dense, sample
 from tagweave.errors import InputError
+from tagweave.estimators.folds import assign_folds
 from tagweave.estimators.webgraph.estimator import WebGraphClassifier
-from tagweave.estimators.webgraph.features import Features, dense, sample
+from tagweave.estimators.webgraph.features import Features
 from tagweave.estimators.webgraph.fitting import fit_web_graph, transfer
-from tagweave.estimators.webgraph.folds import assign_folds
+from tagweave.estimators.webgraph.graph import WebGraph
 from tagweave.estimators.webgraph.model import GraphFit, Options
 from tagweave.estimators.webgraph.rewiring import consolidate, nearest_neighbour_graph
 from tagweave.estimators.webgraph.task import Setting, Task
@@ -131,7 +132,9 @@ class PublishedWebGraphClassifier(WebGraphClassifier):
                 shown = truth.copy()
                 shown[held] = np.nan
                 text = _latent_semantics(terms, shown == 1, self.text_components)
-                task = Task(np.c_[pixels.values, text.values], shown, graph, pages, None, None, options)
+                task = Task(
+                    np.c_[pixels.values, text.values], shown, WebGraph(graph, images), pages, None, None, options
+                )
                 chosen = _best_on_grid(task, held, truth[held])
             text = _latent_semantics(terms, truth == 1, self.text_components)
             fit = fit_web_graph(np.c_[pixels.values, text.values], truth, graph, pages, options=chosen)

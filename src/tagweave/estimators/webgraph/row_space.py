@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from tagweave.arrays import Array
-from tagweave.estimators.webgraph.features import WIDEST_DENSE, Features, dense
+from tagweave.arrays import Array, dense
+from tagweave.estimators.webgraph.features import WIDEST_DENSE, Features
 
 
 class RowSpace:

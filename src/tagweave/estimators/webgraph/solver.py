@@ -8,7 +8,8 @@ import numpy as np
 from tagweave.arrays import Array
 from tagweave.estimators.webgraph.batch import Batch
 from tagweave.estimators.webgraph.features import Features
-from tagweave.estimators.webgraph.graph import Web, checked_graph
+from tagweave.estimators.webgraph.graph import WebGraph
+from tagweave.estimators.webgraph.model import Options
 from tagweave.estimators.webgraph.problem import Columns, Solution
 from tagweave.estimators.webgraph.row_space import RowSpace
 from tagweave.estimators.webgraph.springs import Springs
@@ -17,8 +18,8 @@ from tagweave.estimators.webgraph.springs import Springs
 class Solver:
     """Solves columns whose verdicts lie on the sorted nodes `rows`."""
 
-    def __init__(self, features: Features, web: Web, rows: Array, most_steps: int) -> None:
-        self.features, self.web, self.rows, self.most_steps = features, web, rows, most_steps
+    def __init__(self, features: Features, web: WebGraph, rows: Array, options: Options) -> None:
+        self.features, self.web, self.rows, self.options = features, web, rows, options
         self.image_rows = rows[rows < web.images]
         self._latest: Springs | None = None
 
@@ -32,7 +33,7 @@ class Solver:
         nodes, kept = (self.web.nodes, slice(None)) if everywhere else (len(self.rows), self.rows)
         solution = Solution.zeros(self.features.dimensions, nodes, len(columns))
         for batch in self._batches(self.features, columns):
-            batch.run(tolerance, self.most_steps, solution, start=start, kept=kept)
+            batch.run(tolerance, self.options.max_iter, solution, start=start, kept=kept)
         if len(unlinked):
             solution.put(unlinked, self._solve_unlinked(columns.take(unlinked), tolerance, everywhere))
         return solution
@@ -44,7 +45,7 @@ class Solver:
             solution.scores[: self.web.images] = anchor
             self._add_slack(columns, solution)
         for batch in self._batches(None, columns):
-            batch.run(tolerance, self.most_steps, solution, anchor=anchor)
+            batch.run(tolerance, self.options.max_iter, solution, anchor=anchor)
         return solution.scores
 
     def release(self, solution: Solution, columns: Columns, cells: Array) -> None:
@@ -65,7 +66,7 @@ class Solver:
     def _springs(self, degree_power: float) -> Springs:
         if self._latest is None or self._latest.degree_power != degree_power:
             self._latest = None  # Free it first: it is several times the size of the graph.
-            self._latest = Springs(self.web, degree_power)
+            self._latest = Springs(self.web, degree_power, self.options)
         return self._latest
 
     def _batches(self, features: Features | None, columns: Columns) -> Iterator[Batch]:
@@ -83,9 +84,9 @@ class Solver:
         count, features = len(self.image_rows), self._labelled.features
         small = Solution.zeros(features.dimensions, count, len(columns))
         if count:
-            apart = Springs(Web(checked_graph(None, count), count, alpha=1, gamma2_ratio=0), 0)
+            apart = Springs(WebGraph(None, count), 0, self.options)
             batch = Batch(features, apart, np.arange(count), columns.on_rows(slice(count)), np.arange(len(columns)))
-            batch.run(tolerance / 10, self.most_steps, small)  # These steps cost little.
+            batch.run(tolerance / 10, self.options.max_iter, small)  # These steps cost little.
         solution = small._replace(coef=self._labelled.coef(small.coef))
         if not everywhere and count == len(self.rows):
             return solution

@@ -3,8 +3,9 @@
 import numpy as np
 
 from tagweave.arrays import Array
-from tagweave.estimators.webgraph.graph import Web
+from tagweave.estimators.webgraph.graph import WebGraph
 from tagweave.estimators.webgraph.kernels import kernel
+from tagweave.estimators.webgraph.model import Options
 
 _UNCONNECTED = 1e18  # The resistance between an image without edges and the core.
 _LEAF, _CORE = 1, 2
@@ -18,18 +19,18 @@ class Springs:
     Indices are unsigned, so that Numba does not check for negative ones.
     """
 
-    def __init__(self, web: Web, degree_power: float) -> None:
+    def __init__(self, web: WebGraph, degree_power: float, options: Options) -> None:
         self.degree_power, self.images, self.nodes = degree_power, web.images, web.nodes
         matrix, discounts = web.matrix, web.discounts(degree_power)
         starts, targets = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
         sources, weights = np.empty_like(targets), matrix.data * discounts
-        stiffness = weights * np.float32((1 + web.alpha) / 2)
+        stiffness = weights * np.float32((1 + options.alpha) / 2)
         shown_ends, page_weights = starts[:-1].copy(), np.zeros(web.nodes, np.float32)
         self.degrees, kinds = np.zeros(web.nodes, np.float32), np.zeros(web.nodes, np.uint8)
         kinds[web.images :] = _CORE
         found = sources, shown_ends, page_weights, stiffness, self.degrees, kinds
-        _survey(starts, targets, discounts, web.images, float(web.gamma2_ratio), *found)
-        self.edges = sources, targets, weights, float(web.alpha), starts, shown_ends, page_weights
+        _survey(starts, targets, discounts, web.images, float(options.gamma2_ratio), *found)
+        self.edges = sources, targets, weights, float(options.alpha), starts, shown_ends, page_weights
 
         in_core = kinds == _CORE
         self.core_size = int(np.count_nonzero(in_core)) + 1  # Node 0 is the home of all images without edges.

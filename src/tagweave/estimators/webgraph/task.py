@@ -9,9 +9,8 @@ import numpy as np
 from tagweave.arrays import Array, Matrix
 from tagweave.errors import InputError
 from tagweave.estimators.webgraph.features import Features
-from tagweave.estimators.webgraph.graph import Web, checked_graph
+from tagweave.estimators.webgraph.graph import WebGraph
 from tagweave.estimators.webgraph.model import Options
-from tagweave.estimators.webgraph.neighbourhood import Neighbourhood
 from tagweave.estimators.webgraph.prior import Prior
 from tagweave.estimators.webgraph.problem import Columns
 from tagweave.estimators.webgraph.verdicts import Verdicts, checked_table
@@ -37,15 +36,13 @@ class Setting(NamedTuple):
 
 class Task:
     def __init__(
-        self, X: Matrix, y: Array, graph: Matrix | None, page_y: Array | None,
+        self, X: Matrix, y: Array, web: WebGraph, page_y: Array | None,
         prior: Array | None, groups: Array | None, options: Options,
     ) -> None:  # fmt: skip
-        if X.ndim != 2 or not X.shape[0]:
-            raise InputError(f"X must have a row for each image, and at least one; it is {X.shape}.")
         images = X.shape[0]
         self.options, self.groups = options, None if groups is None else np.asarray(groups)
         self.features = Features(X, centred=options.fit_intercept)
-        self.web = Web(checked_graph(graph, images), images, options.alpha, options.gamma2_ratio)
+        self.web = web
         if self.groups is not None and self.groups.shape not in ((images,), (self.web.nodes,)):
             raise InputError(f"groups must have one entry an image ({images}) or a node; it is {self.groups.shape}.")
         y = checked_table(y, images, None, "y")
@@ -53,18 +50,17 @@ class Task:
         # Without an intercept, 0 already stands for "no", and the objective stays as published.
         self.verdicts = Verdicts.read(y, page_y, self.web.nodes - images, weak_negatives=options.fit_intercept)
         self.advance: Advance = lambda count: None  # Counts solved columns.
-        self.neighbourhood = Neighbourhood(self.web)
-        self.prior = Prior(prior, self.neighbourhood, self.labels)
+        self.prior = Prior(prior, self.web, self.labels)
 
     @cached_property
     def solver(self) -> "Solver":
         from tagweave.estimators.webgraph.solver import Solver  # Names alone need no solver, nor Numba's start-up.
 
-        return Solver(self.features, self.web, self.verdicts.rows, self.options.max_iter)
+        return Solver(self.features, self.web, self.verdicts.rows, self.options)
 
     @cached_property
     def folds(self) -> Array:
-        from tagweave.estimators.webgraph.folds import assign_folds, page_groups
+        from tagweave.estimators.folds import assign_folds, page_groups
 
         y = self.verdicts.y
         return assign_folds(y, page_groups(self.web.shown, self.verdicts.rows, y, self.groups), self.options.cv)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, dense, sample
 from tagweave.estimators.logistic import sigmoid
-from tagweave.estimators.webgraph.features import dense, sample
 from tagweave.estimators.webgraph.held_out import HeldOut, evidence, hold_out, losses
+from tagweave.estimators.webgraph.neighbourhood import neighbour_correlation
 from tagweave.estimators.webgraph.task import Setting, Task
 
 _THROUGH_PAGES = Setting(lambda1=0.3, lambda2=0.03, gamma=3.0, degree_power=0.5, blend=1.0)
@@ -118,5 +118,5 @@ def _graph_helps(task: Task, labels: Array, savings: Array) -> Array:
 def _linked_images_look_alike(task: Task) -> bool:
     """False only if there are images enough to show that they do not."""
     columns = dense(task.features.matrix[:, sample(task.features.dimensions, 31)])
-    correlation, chance = task.neighbourhood.agreement(columns[:, np.ptp(columns, axis=0) > 0])
+    correlation, chance = neighbour_correlation(task.web, columns[:, np.ptp(columns, axis=0) > 0])
     return not len(correlation) or bool(np.median(correlation) > min(chance / 2.5, 0.25 - chance / 2.5))

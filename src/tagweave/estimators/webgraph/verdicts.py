@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, sample
 from tagweave.errors import InputError
-from tagweave.estimators.webgraph.features import sample
 
 _ENOUGH_NEGATIVES = 4  # Fewer, beside many positives, cannot stand for everything else.
 _WEAK_NEGATIVES = 1000

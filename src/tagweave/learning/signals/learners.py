@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, row_blocks, sample
+from tagweave.estimators.kernel_map import KernelMap, kernel_features
 from tagweave.estimators.logistic import sigmoid
-from tagweave.estimators.twostage.kernels import KernelMap, kernel_features, row_blocks
-from tagweave.estimators.webgraph.features import sample
 from tagweave.learning.constants import HALF_TAUGHT
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples

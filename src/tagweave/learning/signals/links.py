@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagweave.arrays import Array
-from tagweave.estimators.webgraph.features import sample
-from tagweave.estimators.webgraph.fitting import ROUGH_TOLERANCE, spread_verdicts
-from tagweave.estimators.webgraph.neighbourhood import Neighbourhood
-from tagweave.estimators.webgraph.threads import in_parallel
+from tagweave.arrays import Array, sample
+from tagweave.estimators.folds import least_crowded_pages
+from tagweave.estimators.threads import in_parallel
+from tagweave.estimators.webgraph.neighbourhood import neighbour_means
+from tagweave.estimators.webgraph.spreading import ROUGH_TOLERANCE, spread_verdicts
 from tagweave.learning.evidence import SAMPLE, Evidence
-from tagweave.learning.examples import Examples, homes
+from tagweave.learning.examples import Examples
 from tagweave.learning.signals.hosts import host_votes
 from tagweave.learning.wholes import Wholes
 
@@ -52,12 +52,12 @@ def neighbours(evidence: Evidence, log_odds: Array) -> Array:
     """
     leads = (log_odds - log_odds.mean(axis=0, dtype=float)).astype(np.float32)
     colours = np.random.default_rng(0).integers(_COLOURS, size=evidence.copies.max() + 1)[evidence.copies]
-    neighbourhood, around = Neighbourhood(evidence.web, _HOPS), np.zeros((evidence.web.nodes, leads.shape[1]), "f4")
+    around = np.zeros((evidence.web.nodes, leads.shape[1]), "f4")
     if not leads.any():
         return around
 
     def look(colour: int) -> Array:
-        means, rows = neighbourhood.means(leads, colours != colour), np.flatnonzero(colours == colour)
+        means, rows = neighbour_means(evidence.web, leads, colours != colour, _HOPS), np.flatnonzero(colours == colour)
         around[rows] = means[rows]
         return means[evidence.images :].copy()
 
@@ -108,7 +108,7 @@ def _mean_verdict(y: Array, page_y: Array | None) -> Array:
 def _hidden(evidence: Evidence, examples: Examples) -> tuple[Array, Array]:
     """(folds, L): a fold hides all that its pages show, such as the cover of a post that is at home elsewhere."""
     shown, folds = evidence.web.shown[:, examples.rows], examples.folds
-    page, row = homes(evidence.web.shown, examples.rows)
+    page, row = least_crowded_pages(evidence.web.shown, examples.rows)
     is_home = np.zeros((folds.max(initial=0) + 1, shown.shape[0]), bool)
     is_home[folds[row], page] = True
     is_home &= is_home.sum(axis=0) == 1  # A page that was too large for one fold is no one's.

@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, row_blocks, sample
 from tagweave.estimators.logistic import sigmoid
-from tagweave.estimators.twostage.kernels import row_blocks
-from tagweave.estimators.webgraph.features import sample
 from tagweave.learning.constants import Constants, by_label
 from tagweave.learning.evidence import SAMPLE, NameEvidence
 from tagweave.learning.signals.classes import Classes, shrunk_factor, softmax

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagweave.estimators.logistic import Floats
+from tagweave.arrays import Floats
 from tagweave.estimators.twostage.dependence import dependent_labels, mutual_information
 from tagweave.learning.metrics import calibration_sums, precision_and_recall, ranked_counts
 

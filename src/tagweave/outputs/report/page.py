@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from tagweave.estimators.logistic import Floats
+from tagweave.arrays import Floats
 from tagweave.files import atomic
 from tagweave.outputs.report import charts, wording
 

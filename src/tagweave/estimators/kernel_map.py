@@ -1,23 +1,15 @@
 """A kernel that suits most embeddings, and features that let a linear model use it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Singles = NDArray[np.float32]
+from tagweave.arrays import Singles, row_blocks
 
 DEFAULT_SHARPNESS = 4.0
-_CELLS_IN_BLOCK = 1 << 23
 _SMALLEST_EIGENVALUE = 1e-6  # Of the largest. Below it, float32 holds only noise.
-
-
-def row_blocks(rows: int, width: int) -> Iterator[slice]:
-    """Slices that keep a block of `width` columns to a few tens of megabytes."""
-    size = max(_CELLS_IN_BLOCK // max(width, 1), 1)
-    return (slice(start, start + size) for start in range(0, rows, size))
 
 
 def unit_scale(sample: NDArray[Any], standardise: bool = False) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -1,13 +1,10 @@
 """Folds that keep related examples together, and spread each label's positives and negatives evenly."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-Array = NDArray[Any]
+from tagweave.arrays import Array, Sparse
 
 _BALANCED_GROUPS = 1000  # Chance balances the groups after these.
 _GIANT_PAGE = 200  # Images; a longer page or folder is a collection, and its images are not about one thing.
@@ -34,24 +31,32 @@ def assign_folds(y: Array, groups: Array | None = None, count: int = 5) -> Array
     return np.asarray(folds[group_of])
 
 
-def page_groups(shown: Any, nodes: Array, y: Array, copies: Array | None = None) -> Array:
+def least_crowded_pages(shown: Sparse, images: Array) -> tuple[Array, Array]:
+    """The page with the fewest images for each of `images` that is on one, and that image's place among them."""
+    pairs = shown[:, images].tocoo()
+    order = np.lexsort((np.diff(shown.indptr)[pairs.row], pairs.col))
+    first = order[np.diff(pairs.col[order], prepend=-1) > 0]
+    return pairs.row[first], pairs.col[first]
+
+
+def page_groups(shown: Sparse, nodes: Array, y: Array, copies: Array | None = None) -> Array:
     """A group for each of the labelled `nodes`, so that a page and its images are held out together.
 
-    `shown` is sparse, pages by images; pages are numbered after the images. `y` has a row for each node. `copies`
+    `shown` is CSR, pages by images; pages are numbered after the images. `y` has a row for each node. `copies`
     (one number an image, or a node) ties near-duplicates, or the pages of a host. A group that holds so much that
     nothing could be learnt without it is broken up: first into single pages, then into images with their copies.
     """
     pages, images = shown.shape
     is_image = nodes < images
-    pairs = sp.coo_array(sp.csr_array(shown)[:, nodes[is_image]])
-    crowds = np.diff(sp.csr_array(shown).indptr)
+    pairs = shown[:, nodes[is_image]].tocoo()
+    crowds = np.diff(shown.indptr)
     row, page = np.flatnonzero(is_image)[pairs.col], pairs.row
     usable = (crowds[page] <= _GIANT_PAGE) & (np.bincount(row, minlength=len(nodes))[row] <= _LOGO_PAGES)
     row = np.r_[row[usable], np.flatnonzero(~is_image)]
     page = np.r_[page[usable], nodes[~is_image] - images]
-    order = np.lexsort((page, crowds[page], row))
-    row, page = row[order], page[order]
-    is_home = np.diff(row, prepend=-1) > 0  # Each image's least crowded page.
+    own_page = nodes - images
+    least_crowded, place = least_crowded_pages(shown, nodes[is_image])
+    own_page[np.flatnonzero(is_image)[place]] = least_crowded
 
     originals = np.arange(len(nodes))
     if copies is not None:
@@ -65,7 +70,7 @@ def page_groups(shown: Any, nodes: Array, y: Array, copies: Array | None = None)
         return np.asarray(connected_components(graph, directed=False)[1][: len(nodes)])
 
     ties = np.ones(len(row), bool)
-    for spared in is_home, False:
+    for spared in page == own_page[row], False:
         dominant = _in_dominant_group(connect(ties), y)
         ties &= spared | ~dominant[row]
         originals[dominant & ~is_image] = np.flatnonzero(dominant & ~is_image)
