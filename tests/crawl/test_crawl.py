@@ -14,7 +14,7 @@ from builders import picture
 from warcio import ArchiveIterator
 
 from tagweave.crawl import crawl_site, fetch_missing
-from tagweave.crawl.addresses import Guard, Site, is_public, is_this_machine
+from tagweave.crawl.addresses import AllowedHosts, Site, is_public, is_this_machine
 from tagweave.crawl.archive import Archive, open_archive
 from tagweave.crawl.job import PRIVATE_ADDRESS
 from tagweave.errors import InputError, TagweaveError
@@ -158,11 +158,11 @@ def test_which_addresses_are_public():
 
 
 def test_what_naming_a_host_covers():
-    guard = Guard(["a.test, b.test:80", "::1"], "http://10.0.0.1:8000/")
-    assert all(
-        map(guard.is_named, ["https://a.test:9/", "http://b.test/", "http://[::1]:5/", "http://10.0.0.1:8000/x"])
-    )
-    assert not any(map(guard.is_named, ["http://x.a.test/", "https://b.test/", "http://10.0.0.1/"]))
+    allowed = AllowedHosts(["a.test, b.test:80", "::1"], "http://10.0.0.1:8000/")
+    for url in "https://a.test:9/", "http://b.test/", "http://[::1]:5/", "http://10.0.0.1:8000/x":
+        assert url in allowed
+    for url in "http://x.a.test/", "https://b.test/", "http://10.0.0.1/":
+        assert url not in allowed
     site = Site("http://a.test/docs/")
     assert [url in site for url in ("https://www.a.test/", "http://a.test:81/", "http://a.test.b/")] == [
         True,
@@ -249,6 +249,51 @@ def test_a_failing_robots_file_forbids_everything(serve, out):
     with pytest.raises(TagweaveError, match=r"robots\.txt unavailable"):
         crawl_site(site.url, out, delay=0)
     assert set(site.paths) == {"/robots.txt"}
+
+
+@pytest.mark.parametrize("line", ["User-agent: {}", "user agent {} # A comment"])
+@pytest.mark.parametrize(
+    ("name", "is_ours"),
+    [("tag", False), ("tag*", False), ("tagweave-news", False), ("TagWeave", True), ("tagweave/0.1", True)],
+)
+def test_a_robots_group_must_name_the_whole_product_token(serve, out, line, name, is_ours):
+    robots = f"{line.format(name)}\nAllow: /\n\nUser-agent: *\nDisallow: /"
+    site = serve({"/robots.txt": robots.encode(), "/a": PHOTO})
+    summary = fetch_missing([f"{site.url}/a"], out, delay=0, allow_hosts=[site.host])
+    assert (summary.images, summary.skipped) == ((1, {}) if is_ours else (0, {"forbidden by robots.txt": 1}))
+
+
+def test_a_crawl_delay_of_over_five_minutes_is_a_refusal(serve, out):
+    site = serve({"/robots.txt": b"User-agent: *\nCrawl-delay: 301", "/": "hello"})
+    with pytest.raises(TagweaveError, match="Crawl-delay"):
+        crawl_site(site.url, out, delay=0)
+    assert site.paths == ["/robots.txt"]
+
+
+def test_a_request_is_tried_three_times(serve, out):
+    cut = 200, {"Content-Length": "9999"}, PHOTO
+    site = serve({"/third": [cut, (502, {}, b""), PHOTO], "/fourth": [cut, cut, (502, {}, b""), PHOTO]})
+    summary = fetch_missing([site.url + path for path in site.routes], out, delay=0, allow_hosts=[site.host])
+    assert (list(archived(out)), summary.skipped) == ([f"{site.url}/third"], {"HTTP 502": 1})
+
+
+def test_a_host_whose_robots_file_does_not_arrive_is_left_alone(serve, out):
+    site = serve({"/robots.txt": (200, {"Content-Length": "9999"}, b""), "/a": PHOTO, "/b": PHOTO})
+    summary = fetch_missing([f"{site.url}/a", f"{site.url}/b"], out, delay=0, allow_hosts=[site.host])
+    assert (summary.skipped, site.paths) == ({"host unreachable": 2}, ["/robots.txt"] * 3)
+
+
+def test_a_host_gets_one_request_at_a_time(serve, out, monkeypatch):
+    monkeypatch.setattr(Handler, "log_message", lambda *_: time.sleep(0.05))  # Called before the answer is sent.
+    site = serve({f"/{i}": PHOTO for i in range(4)})
+    assert fetch_missing([site.url + path for path in site.routes], out, delay=0, allow_hosts=[site.host]).images == 4
+    assert min(later - earlier for earlier, later in pairwise(moment for _, moment, _ in site.log)) >= 0.05
+
+
+def test_ten_redirects_in_a_row_are_followed(serve, out):
+    site = serve({f"/{i}": redirect(f"/{i + 1}") for i in range(11)} | {"/11": PHOTO})
+    assert fetch_missing([f"{site.url}/0"], out, delay=0, allow_hosts=[site.host]).skipped == {"too many redirects": 1}
+    assert fetch_missing([f"{site.url}/1"], out, delay=0, allow_hosts=[site.host]).images == 1
 
 
 def test_missing_images(serve, out):

@@ -1,15 +1,15 @@
 """Fetching a site, or a list of images, into a WARC file."""
 
 import asyncio
-import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tagweave import __version__
-from tagweave.crawl.addresses import Guard, Site, web_url
+from tagweave.crawl.addresses import AllowedHosts, Site, web_url
 from tagweave.crawl.archive import open_archive
+from tagweave.crawl.crawler import crawl
 from tagweave.crawl.job import PRIVATE_ADDRESS, CrawlSummary, Job
 from tagweave.errors import InputError, TagweaveError
 from tagweave.progress import task
@@ -43,7 +43,7 @@ def crawl_site(
         raise InputError("Give an http or https URL to crawl, with no user name or password in it.")
     if max_pages < 1 or max_depth < 0:
         raise InputError("--max-pages must be at least 1, and --max-depth at least 0.")
-    job = _job([start], Guard(allow_hosts, start), max_file_size, delay, contact)
+    job = _job([start], AllowedHosts(allow_hosts, start), max_file_size, delay, contact)
     job.site, job.max_pages, job.max_depth = Site(start), max_pages, max_depth
     job.max_files = _FILES_AT_LEAST + _FILES_A_PAGE * max_pages
     return _run(job, Path(output))
@@ -63,7 +63,7 @@ def fetch_missing(
     for url in urls:
         by_host[host_of(url)].append(url)
     return _run(
-        _job(_in_turns(list(by_host.values())), Guard(allow_hosts), max_file_size, delay, contact), Path(output)
+        _job(_in_turns(list(by_host.values())), AllowedHosts(allow_hosts), max_file_size, delay, contact), Path(output)
     )
 
 
@@ -73,7 +73,7 @@ def _in_turns(queues: list[list[str]]) -> list[str]:
     return [url for _, url in sorted(placed)]
 
 
-def _job(urls: list[str], guard: Guard, max_file_size: float, delay: float, contact: str | None) -> Job:
+def _job(urls: list[str], allowed_hosts: AllowedHosts, max_file_size: float, delay: float, contact: str | None) -> Job:
     if not 0 <= delay < math.inf:
         raise InputError(f"--delay is a number of seconds, 0 or more, not {delay:g}.")
     most = limits.DECODED_BODY_BYTES // limits.MIB
@@ -82,24 +82,16 @@ def _job(urls: list[str], guard: Guard, max_file_size: float, delay: float, cont
     if contact and not (contact.isascii() and contact.isprintable()):
         raise InputError("--contact goes into a request header, so it must be plain ASCII on one line.")
     user_agent = f"tagweave/{__version__}" + (f" (+{contact})" if contact else "")
-    return Job(urls, guard, user_agent, delay, int(max_file_size * limits.MIB))
+    return Job(urls, allowed_hosts, user_agent, delay, int(max_file_size * limits.MIB))
 
 
 def _run(job: Job, output: Path) -> CrawlSummary:
-    from tagweave.crawl.spider import run_spider
-
-    logger = logging.getLogger("scrapy")  # Every failure is in the summary; Scrapy would add a traceback for each.
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with (
-            open_archive(output, job.user_agent) as archive,
-            task("Fetching", None if job.site else len(job.urls), "files") as advance,
-        ):
-            asyncio.run(run_spider(job, archive, advance))
-            if job.site and not job.summary.pages and not job.summary.images:
-                error = InputError if PRIVATE_ADDRESS in job.summary.skipped else TagweaveError
-                raise error(f"Nothing could be fetched from {job.urls[0]}.{job.summary.skipped_lines()}")
-    finally:
-        logger.setLevel(level)
+    with (
+        open_archive(output, job.user_agent) as archive,
+        task("Fetching", None if job.site else len(job.urls), "files") as advance,
+    ):
+        asyncio.run(crawl(job, archive, advance))
+        if job.site and not job.summary.pages and not job.summary.images:
+            error = InputError if PRIVATE_ADDRESS in job.summary.skipped else TagweaveError
+            raise error(f"Nothing could be fetched from {job.urls[0]}.{job.summary.skipped_lines()}")
     return job.summary

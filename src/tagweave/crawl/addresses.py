@@ -61,7 +61,7 @@ class Site:
         return parts.hostname.rstrip(".").removeprefix("www."), parts.port
 
 
-class Guard:
+class AllowedHosts:
     """The hosts that the user named, which alone may be at private addresses."""
 
     def __init__(self, allowed_hosts: Sequence[str], start: str | None = None) -> None:
@@ -70,7 +70,7 @@ class Guard:
         if start and _is_address_itself(URL(start).hostname):
             self._named.add(_host_and_port(start))
 
-    def is_named(self, url: str) -> bool:
+    def __contains__(self, url: str) -> bool:
         host, port = _host_and_port(url)
         return (host, port) in self._named or (host, "") in self._named
 

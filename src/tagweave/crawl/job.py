@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tagweave.crawl.addresses import Guard, Site
+from tagweave.crawl.addresses import AllowedHosts, Site
 
 PRIVATE_ADDRESS = "private or local address (name the host with --allow-host to fetch from it)"
 _EXAMPLES = 3
@@ -37,7 +37,7 @@ class CrawlSummary:
 @dataclass
 class Job:
     urls: list[str]
-    guard: Guard
+    allowed_hosts: AllowedHosts
     user_agent: str
     delay: float
     max_file_bytes: int
