@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from tagweave.errors import InputError, TagweaveError
 
 if TYPE_CHECKING:
-    from tagweave.estimators.twostage import TwoStageClassifier
-    from tagweave.estimators.webgraph import WebGraphClassifier
+    from tagweave.estimators.twostage.estimator import TwoStageClassifier
+    from tagweave.estimators.webgraph.estimator import WebGraphClassifier
     from tagweave.project import Project
 
 __all__ = ["InputError", "Project", "TagweaveError", "TwoStageClassifier", "WebGraphClassifier"]
@@ -16,8 +16,8 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command answers --help without loading NumPy.
 _HOMES = {
     "Project": "project",
-    "TwoStageClassifier": "estimators.twostage",
-    "WebGraphClassifier": "estimators.webgraph",
+    "TwoStageClassifier": "estimators.twostage.estimator",
+    "WebGraphClassifier": "estimators.webgraph.estimator",
 }
 
 

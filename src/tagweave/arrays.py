@@ -30,3 +30,10 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
 
 def dense(matrix: Matrix) -> Array:
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
+
+
+def is_missing(values: Array) -> Array:
+    """Where `values`, of any type, hold NaN or None."""
+    return np.asarray(
+        (values != values) | np.equal(values, np.array(None)) if values.dtype == object else values != values
+    )

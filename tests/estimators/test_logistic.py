@@ -5,12 +5,12 @@ from sklearn.linear_model import LogisticRegression
 from tagweave.estimators.logistic import fit_logistic, fit_platt, sigmoid
 
 
-def test_weighted_penalised_fit_equals_scikit_learns():
+def test_penalised_fit_equals_scikit_learns():
     random = np.random.default_rng(0)
-    X, weight = random.normal(size=(200, 3)) * [1, 10, 0.1], random.random(200)
+    X = random.normal(size=(200, 3)) * [1, 10, 0.1]
     y = (random.random(200) < sigmoid(X @ [1, 0.5, 3] - 1)).astype(float)
-    found = fit_logistic(np.column_stack([X, np.ones(200)]), y, [2, 2, 2, 0], weight)
-    expected = LogisticRegression(C=0.5, tol=1e-10, solver="newton-cholesky").fit(X, y, sample_weight=weight)
+    found = fit_logistic(np.column_stack([X, np.ones(200)]), y, [2, 2, 2, 0])
+    expected = LogisticRegression(C=0.5, tol=1e-10, solver="newton-cholesky").fit(X, y)
     np.testing.assert_allclose(found, [*expected.coef_[0], *expected.intercept_], atol=1e-4)
 
 

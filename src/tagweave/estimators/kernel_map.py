@@ -73,7 +73,7 @@ def scaled(X: NDArray[Any], centre: NDArray[np.float64], scale: NDArray[np.float
     return np.asarray(points, dtype=np.float32)
 
 
-def kernel_features(landmarks: NDArray[Any], sharpness: float = DEFAULT_SHARPNESS) -> KernelMap:
+def kernel_features(landmarks: NDArray[Any]) -> KernelMap:
     """Nystrom features: rows of length at most 1 whose inner products approximate the kernel.
 
     They are exact where one of the two rows is a landmark. So with the labelled rows as `landmarks` (m, d), a ridge
@@ -81,7 +81,7 @@ def kernel_features(landmarks: NDArray[Any], sharpness: float = DEFAULT_SHARPNES
     """
     centre, scale = unit_scale(landmarks)
     points = scaled(landmarks, centre, scale)
-    return KernelMap(centre, scale, points, sharpness, whitening(points, sharpness))
+    return KernelMap(centre, scale, points, DEFAULT_SHARPNESS, whitening(points, DEFAULT_SHARPNESS))
 
 
 def whitening(points: Singles, sharpness: float) -> Singles:

@@ -31,32 +31,27 @@ def log_loss(logits: Floats, target: Floats) -> Floats:
 
 
 def fit_logistic(
-    design: Floats,
-    target: Floats,
-    penalty: ArrayLike,
-    weight: Floats | None = None,
-    centre: Floats | None = None,
-    start: Floats | None = None,
+    design: Floats, target: Floats, penalty: ArrayLike, centre: Floats | None = None, start: Floats | None = None
 ) -> Floats:
-    """Minimise `sum(weight * log_loss(design @ w, target)) + sum(penalty * (w - centre)**2) / 2` by Newton's method.
+    """Minimise `sum(log_loss(design @ w, target)) + sum(penalty * (w - centre)**2) / 2` by Newton's method.
 
     `design` is (n, p) with p small, and holds its own column of ones if an intercept is wanted.
     """
-    rows, columns = design.shape
-    weights = np.ones(rows) if weight is None else weight
+    # With scikit-learn's, Platt scaling took 7 times as long, and a tuned web-graph fit of 20 labels twice as long.
+    columns = design.shape[1]
     prior = np.zeros(columns) if centre is None else centre
     ridge = np.broadcast_to(np.asarray(penalty, dtype=np.float64), columns) + 1e-9
 
     def evaluate(w: Floats) -> tuple[Floats, float]:
         logits = design @ w
-        return logits, float(weights @ log_loss(logits, target) + ridge @ (w - prior) ** 2 / 2)
+        return logits, float(log_loss(logits, target).sum() + ridge @ (w - prior) ** 2 / 2)
 
     w = prior.copy() if start is None else start
     logits, value = evaluate(w)
     for _ in range(_MOST_STEPS):
         chance = sigmoid(logits)
-        gradient = (weights * (chance - target)) @ design + ridge * (w - prior)
-        hessian = (design.T * (weights * chance * (1 - chance))) @ design + np.diag(ridge)
+        gradient = (chance - target) @ design + ridge * (w - prior)
+        hessian = (design.T * (chance * (1 - chance))) @ design + np.diag(ridge)
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < _SMALLEST_GAIN * (1 + value):
             return np.asarray(w - step)

@@ -112,6 +112,7 @@ def _unit_rows(matrix: csr_array) -> csr_array:
 
 def _leading_directions(matrix: csr_array) -> NDArray[np.float32]:
     """(terms, dimensions): the leading right singular vectors, by Halko, Martinsson and Tropp's randomised method."""
+    # scikit-learn's is no faster, and importing it would add over a second to every fit.
     width = min(_DIMENSIONS + 16, *matrix.shape)
     if not width:
         return np.zeros((matrix.shape[1], 0), np.float32)

@@ -118,3 +118,24 @@ def test_other_codings_are_refused_by_cell():
     Y[3, 1] = -1
     with pytest.raises(ValueError, match=r"y\[3, 1\] is -1"):
         TwoStageClassifier().fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("method", ["paper", None]),
+        ("t", [-1, np.nan, "0.1"]),
+        ("threshold", [0, 1, "f2"]),
+        ("kernel", ["rbf"]),
+        ("alpha", [0, np.inf]),
+        ("max_exact_rows", [-1, 1.5]),
+        ("n_landmarks", [0, None]),
+        ("n_components", [0, 0.9]),
+        ("C", [0, None]),
+        ("append", ["labels"]),
+    ],
+)
+def test_bad_parameters_are_named(name, values):
+    for value in values:
+        with pytest.raises(ValueError, match=f"^{name} must be .*, not {value!r}"):
+            TwoStageClassifier(**{name: value}).fit(*noisy(20))

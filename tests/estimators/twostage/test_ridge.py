@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
 from tagweave.estimators.kernel_map import kernel_features
-from tagweave.estimators.twostage.ridge import Setting, fit_ridge
+from tagweave.estimators.twostage.ridge import RidgeSetting, fit_ridge
 
 
 def problem(rows=40, width=30):
@@ -34,7 +34,7 @@ def reference_scores(matrix, truth, visible):
 @pytest.mark.parametrize("sharpness", [0, 4])
 def test_exact_scores_and_leave_one_out_scores_equal_real_refits(sharpness):
     X, y = problem()
-    model, held_out = fit_ridge(X, y, Setting(sharpness, 0.3), 100, 0, np.random.RandomState(0))
+    model, held_out = fit_ridge(X, y, RidgeSetting(sharpness, 0.3), 100, 0, np.random.RandomState(0))
     matrix, rows = reference_kernel(X, sharpness), np.arange(len(X))
     for label in range(3):
         np.testing.assert_allclose(
@@ -48,8 +48,8 @@ def test_exact_scores_and_leave_one_out_scores_equal_real_refits(sharpness):
 @pytest.mark.parametrize("sharpness", [0, 4])
 def test_streaming_with_every_row_a_landmark_equals_the_exact_fit(sharpness):
     X, y = problem()
-    model, _ = fit_ridge(X, y, Setting(sharpness, 0.3), 0, len(X), np.random.RandomState(0))
-    exact, _ = fit_ridge(X, y, Setting(sharpness, 0.3), 100, 0, np.random.RandomState(0))
+    model, _ = fit_ridge(X, y, RidgeSetting(sharpness, 0.3), 0, len(X), np.random.RandomState(0))
+    exact, _ = fit_ridge(X, y, RidgeSetting(sharpness, 0.3), 100, 0, np.random.RandomState(0))
     np.testing.assert_allclose(model.scores(X), exact.scores(X), atol=2e-3)
 
 
@@ -57,13 +57,13 @@ def test_streaming_held_out_scores_do_not_see_their_own_labels():
     random = np.random.RandomState(0)
     X, y = random.normal(size=(400, 200)), (random.rand(400, 2) < 0.5).astype(np.float32)
     y[:50, 1] = np.nan
-    model, held_out = fit_ridge(X, y, Setting(4, 0.1), 0, 300, random)
+    model, held_out = fit_ridge(X, y, RidgeSetting(4, 0.1), 0, 300, random)
     for label in range(2):
         assert np.corrcoef(model.scores(X)[50:, label], y[50:, label])[0, 1] > 0.8
         assert abs(np.corrcoef(held_out[50:, label], y[50:, label])[0, 1]) < 0.2
 
 
-def test_kernel_features_reproduce_the_kernel_even_with_duplicates_and_after_storing():
+def test_kernel_features_reproduce_the_kernel_even_with_duplicates():
     X, _ = problem()
     X[1] = X[0]
     features = kernel_features(X).transform(X)

@@ -32,7 +32,7 @@ class CalibratedModel:
         """Learn everything after the first stage from its `held_out` scores. Also returns held-out probabilities."""
         centre = np.median(held_out, axis=0).astype(np.float64)
         width = np.maximum(_LINK_WIDTH * held_out.std(axis=0, dtype=np.float64), 1e-6)
-        second, scores = fit_second_stage(_link(held_out, centre, width), y, dependent=dependent)
+        second, scores = fit_second_stage(_link(held_out, centre, width), y, dependent)
         slopes, offsets = fit_platt(scores, y)
         probabilities = sigmoid(slopes * scores + offsets)
         best = np.maximum([expected_f1_threshold(column) for column in probabilities.T], _LOWEST_THRESHOLD)

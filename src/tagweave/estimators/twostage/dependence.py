@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from tagweave.arrays import Floats
 
+_FALSE_DISCOVERY_RATE = 0.05
+
 
 def mutual_information(y: ArrayLike) -> Floats:
     """(K, K), in nats, each pair over the rows where both labels are known. The diagonal holds the entropies."""
@@ -15,7 +17,7 @@ def mutual_information(y: ArrayLike) -> Floats:
     return result
 
 
-def dependent_labels(y: ArrayLike, false_discovery_rate: float = 0.05) -> NDArray[np.bool_]:
+def dependent_labels(y: ArrayLike) -> NDArray[np.bool_]:
     """(K, K): row k marks the other labels that depend on label k by more than chance would explain.
 
     Mutual information is biased upwards by about 1 / (2n), so no fixed threshold suits every n. This is the G-test,
@@ -26,7 +28,7 @@ def dependent_labels(y: ArrayLike, false_discovery_rate: float = 0.05) -> NDArra
     statistic = 2 * _divergence(observed - np.clip(excess, -0.5, 0.5), expected)
     np.fill_diagonal(statistic, 0)
     tests = len(statistic) - 1
-    critical = np.array([NormalDist().inv_cdf(false_discovery_rate * (i + 1) / tests / 2) ** 2 for i in range(tests)])
+    critical = np.array([NormalDist().inv_cdf(_FALSE_DISCOVERY_RATE * (i + 1) / tests / 2) ** 2 for i in range(tests)])
     passes = -np.sort(-statistic, axis=1)[:, :tests] >= critical
     lowest = np.where(passes, critical, np.inf).min(axis=1, initial=np.inf)
     result: NDArray[np.bool_] = statistic >= lowest[:, None]

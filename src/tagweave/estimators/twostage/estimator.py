@@ -2,18 +2,18 @@
 
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from tagweave.arrays import Floats, Singles, dense, row_blocks
+from tagweave.arrays import Floats, Singles, dense, is_missing, row_blocks
+from tagweave.errors import InputError
 from tagweave.estimators.logistic import sigmoid
 from tagweave.estimators.twostage.calibrated import CalibratedModel
 from tagweave.estimators.twostage.dependence import dependent_labels, mutual_information
@@ -74,20 +74,6 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
     (100, 4)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "method": [StrOptions({"calibrated", "published"})],
-        "t": [Interval(Real, 0, np.inf, closed="both"), None],
-        "threshold": [StrOptions({"f1"}), Interval(Real, 0, 1, closed="neither")],
-        "kernel": [StrOptions({"auto", "linear", "nonlinear"})],
-        "alpha": [Interval(Real, 0, None, closed="neither"), None],
-        "max_exact_rows": [Interval(Integral, 0, None, closed="left")],
-        "n_landmarks": [Interval(Integral, 1, None, closed="left")],
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
-        "C": [Interval(Real, 0, None, closed="neither")],
-        "append": [StrOptions({"scores", "decisions"})],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         *,
@@ -124,7 +110,7 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to `X` (n, d) and `y` (n, K) of 1, 0, or NaN for unknown. A `y` of shape (n,) holds classes."""
-        self._validate_params()
+        self._check_parameters()
         if y is None:
             raise ValueError("TwoStageClassifier requires y to be passed, but the target y is None.")
         features = validate_data(self, X, **_FEATURE_CHECKS)
@@ -177,6 +163,29 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
             return np.asarray(sigmoid(logits) >= self.thresholds_, dtype=self._label_type)
         return np.asarray(self.classes_[logits.argmax(axis=1)])
 
+    def _check_parameters(self) -> None:
+        def number(value: object, kind: type = Real) -> Any:
+            return value if isinstance(value, kind) else np.nan  # NaN fails every comparison.
+
+        rules = {
+            "method": (self.method in ("calibrated", "published"), '"calibrated" or "published"'),
+            "t": (self.t is None or number(self.t) >= 0, "None, or 0 or more"),
+            "threshold": (self.threshold == "f1" or 0 < number(self.threshold) < 1, '"f1", or between 0 and 1'),
+            "kernel": (self.kernel in ("auto", "linear", "nonlinear"), '"auto", "linear" or "nonlinear"'),
+            "alpha": (self.alpha is None or 0 < number(self.alpha) < np.inf, "None, or a finite number above 0"),
+            "max_exact_rows": (number(self.max_exact_rows, Integral) >= 0, "a whole number, 0 or more"),
+            "n_landmarks": (number(self.n_landmarks, Integral) > 0, "a whole number above 0"),
+            "n_components": (
+                self.n_components is None or number(self.n_components, Integral) > 0,
+                "None, or a whole number above 0",
+            ),
+            "C": (0 < number(self.C) < np.inf, "a finite number above 0"),
+            "append": (self.append in ("scores", "decisions"), '"scores" or "decisions"'),
+        }
+        for name, (holds, wanted) in rules.items():
+            if not holds:
+                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+
     def _logits(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "model_")
         features = validate_data(self, X, reset=False, **_FEATURE_CHECKS)
@@ -192,7 +201,7 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
         if given.shape[1:] == (1,) and any(value == value and value not in (0, 1) for value in given[:, 0]):
             given = column_or_1d(given, warn=True)
         self._multilabel = given.ndim == 2
-        unknown = (given != given) | (given == np.array(None) if given.dtype == object else False)
+        unknown = is_missing(given)
         if unknown.all():
             raise ValueError("Input y contains NaN only: no label is known.")
         if not self._multilabel:

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tagweave.arrays import Array, Matrix, dense
+from tagweave.arrays import Array, Matrix, dense, is_missing
 from tagweave.errors import InputError
 from tagweave.estimators.webgraph.boundary import boundary_shifts
 from tagweave.estimators.webgraph.fitting import fit_web_graph, transfer
@@ -110,7 +110,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         y, page_y = dense(y), None if page_y is None else dense(page_y)
-        if y.shape[1:] == (1,) and not np.isin(y[~_unknown(y)], [0, 1]).all():  # Class labels, as a column.
+        if y.shape[1:] == (1,) and not np.isin(y[~is_missing(y)], [0, 1]).all():  # Class labels, as a column.
             y, page_y = y.ravel(), None if page_y is None else page_y.ravel()
         self._learn_classes(y, page_y)
         table, self._images = self._table(y), X.shape[0]
@@ -173,7 +173,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._multilabel:
             self.classes_ = np.arange(y.shape[-1] if y.ndim else 0)
             return
-        known = np.concatenate([part[~_unknown(part)] for part in (y, page_y) if part is not None])
+        known = np.concatenate([part[~is_missing(part)] for part in (y, page_y) if part is not None])
         if known.dtype.kind in "fiub" and ((known == 0) | (known == 1)).all():
             self.classes_ = np.array([0, 1], known.dtype)
             return
@@ -190,7 +190,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._multilabel:
             return y
         classes = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
-        return np.where(_unknown(y)[:, None], np.float32(np.nan), y[:, None] == classes)
+        return np.where(is_missing(y)[:, None], np.float32(np.nan), y[:, None] == classes)
 
     def _shaped(self, values: Array) -> Array:
         return values if self._multilabel or len(self.classes_) > 2 else values[..., 0][()]
@@ -232,7 +232,3 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _shifted(scores: Array, shifts: Array) -> Array:
     """A score of exactly 0 is a page that nothing decides, and stays."""
     return np.add(scores, shifts, out=np.zeros_like(scores), where=scores != 0) if shifts.any() else scores
-
-
-def _unknown(y: Array) -> Array:
-    return np.asarray((y != y) | np.equal(y, np.array(None)) if y.dtype == object else y != y)
