@@ -22,17 +22,19 @@ from pathlib import Path
 import numpy as np
 
 from tagweave import Project
+from tagweave.execution.partitions import Part
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence
 from tagweave.learning.metrics import measure
 from tagweave.scoring.fitting import Fitter
-from tagweave.scoring.predicting import model_of, predict
+from tagweave.scoring.predicting import model_of, score_workspace
 from tagweave.scoring.trials import columns_for
-from tagweave.workspace.excerpts import Part, excerpt
+from tagweave.workspace.excerpts import excerpt
 from tagweave.workspace.fits import SIGNALS, Fit, FitSettings
 from tagweave.workspace.manifest import MANIFEST_NAME
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import Truth, truth_from_file
+from tagweave.workspace.verdicts.importing import targets_from_file
+from tagweave.workspace.verdicts.standing import Targets
 
 FIGURES = ("auc", "map", "macro_f1", "brier")
 RARE = 0.02, 0.045
@@ -41,7 +43,7 @@ PICKED = 5
 Row = tuple[str, list[float]]
 
 
-def figures(fit: Fit, test: Truth, least_positives: int) -> list[float]:
+def figures(fit: Fit, test: Targets, least_positives: int) -> list[float]:
     counts = (test.y == 1).sum(axis=0)
     labels = [label for label, count in zip(test.labels, counts, strict=True) if count >= least_positives]
     labels = [label for label in labels if label in fit.labels]
@@ -53,7 +55,7 @@ def figures(fit: Fit, test: Truth, least_positives: int) -> list[float]:
     return [float(scored.overall[name]) for name in FIGURES]
 
 
-def probe(features: np.ndarray, train: Truth, penalty: float) -> Fit:
+def probe(features: np.ndarray, train: Targets, penalty: float) -> Fit:
     from sklearn.linear_model import LogisticRegression
 
     probabilities = np.zeros(train.y.shape)
@@ -65,7 +67,7 @@ def probe(features: np.ndarray, train: Truth, penalty: float) -> Fit:
     return Fit(train.labels, probabilities, np.full(len(train.labels), 0.5))
 
 
-def examples(workspace: Workspace, train: Truth, test: Truth, least: int, seed: int) -> Iterator[Row]:
+def examples(workspace: Workspace, train: Targets, test: Targets, least: int, seed: int) -> Iterator[Row]:
     evidence = Fitter(workspace, FitSettings()).signals.evidence()
     for title, blocks in ("pixels", [evidence.pixels]), ("pixels, text", [evidence.pixels, evidence.words]):
         features = np.hstack(blocks, dtype=np.float32)
@@ -75,12 +77,12 @@ def examples(workspace: Workspace, train: Truth, test: Truth, least: int, seed: 
         yield f"tagweave: {', '.join(use)}", figures(Fitter(workspace, FitSettings(use=use)).fit(train), test, least)
 
 
-def names(workspace: Workspace, train: Truth, test: Truth, least: int, seed: int) -> Iterator[Row]:
+def names(workspace: Workspace, train: Targets, test: Targets, least: int, seed: int) -> Iterator[Row]:
     settings = FitSettings({label: label for label in test.labels})
-    yield "tagweave: names alone", figures(Fitter(workspace, settings).fit(Truth([], test.y[:, :0])), test, least)
+    yield "tagweave: names alone", figures(Fitter(workspace, settings).fit(Targets([], test.y[:, :0])), test, least)
 
 
-def transfer(workspace: Workspace, train: Truth, test: Truth, least: int, seed: int) -> Iterator[Row]:
+def transfer(workspace: Workspace, train: Targets, test: Targets, least: int, seed: int) -> Iterator[Row]:
     """Every labelled image of the first half is an example. An image that both halves show is not tested."""
     catalog = workspace.catalog
     y = np.fmax(columns_for(test.labels, train.labels, train.y, np.nan), test.y)
@@ -90,16 +92,19 @@ def transfer(workspace: Workspace, train: Truth, test: Truth, least: int, seed: 
     unseen = np.where(np.isin(new.images, known.images)[:, None], np.nan, y[new.images])
     with excerpt(workspace, known) as old_crawl, excerpt(workspace, new) as new_crawl:
         for use in ("pixels", "text"), SIGNALS:
-            model = model_of(old_crawl, FitSettings(use=use), Truth(test.labels, y[known.images]))
-            yield f"fitted on {', '.join(use)}", figures(predict(model, new_crawl), Truth(test.labels, unseen), least)
+            model = model_of(old_crawl, FitSettings(use=use), Targets(test.labels, y[known.images]))
+            yield (
+                f"fitted on {', '.join(use)}",
+                figures(score_workspace(model, new_crawl), Targets(test.labels, unseen), least),
+            )
         unlinked = replace(model, settings=replace(model.settings, use=("pixels", "text")))
         yield (
             "the same, applied without links",
-            figures(predict(unlinked, new_crawl), Truth(test.labels, unseen), least),
+            figures(score_workspace(unlinked, new_crawl), Targets(test.labels, unseen), least),
         )
 
 
-def picked(workspace: Workspace, truth: Truth) -> None:
+def picked(workspace: Workspace, truth: Targets) -> None:
     fitter, shares = Fitter(workspace, FitSettings()), np.nanmean(truth.y, axis=0)
     rare = np.flatnonzero((RARE[0] <= shares) & (shares <= RARE[1]) & ((truth.y == 1).sum(axis=0) > PICKED))
     for title, named in ("with the name", True), ("named class_1", False):
@@ -108,7 +113,7 @@ def picked(workspace: Workspace, truth: Truth) -> None:
             column, y = truth.y[:, label], np.full((len(truth.y), 1), np.nan, np.float32)
             for kind in 0, 1:
                 y[np.random.default_rng(label).choice(np.flatnonzero(column == kind), PICKED, replace=False)] = kind
-            fit = fitter.fit(Truth([truth.labels[label] if named else "class_1"], y))
+            fit = fitter.fit(Targets([truth.labels[label] if named else "class_1"], y))
             tagged = np.where(np.isnan(y), fit.probabilities >= fit.thresholds, y == 1)[~np.isnan(column)]
             ratios.append(tagged.sum() / np.nansum(column))
         errors = np.maximum(ratios, 1 / np.array(ratios))
@@ -145,12 +150,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("give SOURCE and --test, or --quick")
     with ExitStack() as stack:
         workspace = _workspace(options, stack)
-        tests = [truth_from_file(workspace, path) for path in options.test]
+        tests = [targets_from_file(workspace, path) for path in options.test]
         if options.experiment == "picked":
             return picked(workspace, tests[0])
         if options.experiment == "examples" and len(options.train or ()) != len(tests):
             parser.error("give one --train file for each --test file")
-        trains = [truth_from_file(workspace, path) for path in options.train] if options.train else tests
+        trains = [targets_from_file(workspace, path) for path in options.train] if options.train else tests
         rows: dict[str, list[list[float]]] = {}
         for seed, pair in enumerate(zip(trains, tests, strict=True)):
             for title, values in EXPERIMENTS[options.experiment](workspace, *pair, options.least_positives, seed):

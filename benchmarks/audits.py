@@ -15,7 +15,8 @@ import numpy as np
 from benchmarks.queues import Run, synthetic_data, vector_runs
 from tagweave.labels.tagging import tags
 from tagweave.review.audits.sample import AuditPlan, Training, stratify
-from tagweave.review.queues import highest, most_useful
+from tagweave.review.queues import most_useful
+from tagweave.scoring.ranking import highest
 
 AUDITED, LABELLED = 90, 100
 QUEUES = {

@@ -28,7 +28,7 @@ from tagweave.review.collection import Collection
 from tagweave.review.queues import Whereabouts, most_useful
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import truth_from_file
+from tagweave.workspace.verdicts.importing import targets_from_file
 
 VERDICTS = (0, 20, 40, 60, 80, 100, 150, 200)
 EXAMPLES = 5
@@ -46,7 +46,7 @@ class Run:
 
 def site_runs(path: Path, folder: Path, count: int) -> Iterator[Run]:
     workspace = Workspace(path)
-    files = {file.stem: truth_from_file(workspace, file) for file in sorted(folder.glob("t*-*.csv"))}
+    files = {file.stem: targets_from_file(workspace, file) for file in sorted(folder.glob("t*-*.csv"))}
     truth = np.fmax.reduce([file.y for file in files.values()])
     signals = Signals(workspace, SIGNALS)
     descriptions, phrases = wording(files["train-0"].labels, {})

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.review_workspace import write_workspace
 from benchmarks.timing import TAGWEAVE, seconds
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import read_truth
+from tagweave.workspace.verdicts.standing import read_targets
 
 GRID = 96  # The page asks for twice what it shows.
 SCREEN = 18
@@ -126,7 +126,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                 cells = [np.percentile(phase.get(name, np.nan), [50, 95]) * 1000 for phase in (idle, busy)]
                 print(f"{name:40}", *(f"{median:5.0f} /{high:4.0f}  ".replace("nan", "  -") for median, high in cells))
             sent = send_at_once(user)
-        truth = read_truth(workspace)
+        truth = read_targets(workspace)
         lost = sum(truth.y[image, truth.labels.index(label)] != value for (image, label), value in sent.items())
         print(f"Lost after a kill of the server: {lost}")
         if lost:

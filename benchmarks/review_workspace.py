@@ -11,9 +11,9 @@ from benchmarks.synthetic_web import synthetic_web
 from benchmarks.tiny_encoder import write_tiny_encoder
 from tagweave.features.encoder import resolve_encoder
 from tagweave.labels.entries import Given, Verdict
+from tagweave.scoring.refitting import fit_and_store
 from tagweave.sources.discovery import discover
 from tagweave.sources.scanning import scan
-from tagweave.steps.fit import fit_and_store
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.manifest import Manifest
 from tagweave.workspace.seals import Seal, file_sizes

@@ -24,7 +24,7 @@ from tagweave.features.text import image_texts
 from tagweave.features.words import count_terms, terms
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import truth_from_file
+from tagweave.workspace.verdicts.importing import targets_from_file
 
 Method = Callable[[np.ndarray], np.ndarray]
 OURS = "tagweave's defaults"
@@ -44,7 +44,7 @@ def read_crawl(path: Path, truth_files: list[Path], positive: list[str]) -> Craw
     evidence = Signals(workspace, SIGNALS).evidence()
     if evidence.graph is None:
         raise SystemExit(f"No page in {path} shows an image.")
-    truths = [truth_from_file(workspace, file) for file in truth_files]
+    truths = [targets_from_file(workspace, file) for file in truth_files]
     names = sorted({label for truth in truths for label in truth.labels})
     y = np.full((evidence.images, len(names)), np.nan)
     for truth in truths:

@@ -9,7 +9,7 @@ from tagweave.review.http.app import create_app
 from tagweave.review.http.guards import Access
 from tagweave.review.service import Service
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import read_truth
+from tagweave.workspace.verdicts.standing import read_targets
 
 TOKEN = "a-token-for-these-tests"
 # The images of tests/review/conftest.py.
@@ -57,7 +57,7 @@ class Api:
         self.settled()
 
     def stored(self, label, scope="training"):
-        truth = read_truth(Workspace(self.path), scope)
+        truth = read_targets(Workspace(self.path), scope)
         return truth.y[:, truth.labels.index(label)]
 
 

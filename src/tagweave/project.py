@@ -4,25 +4,21 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from tagweave import progress
-from tagweave.errors import InputError
 from tagweave.files import local_path
 from tagweave.ingest.opening import open_workspace
-from tagweave.labels.history import History
 from tagweave.scoring.settings import FitRequest, Groups, Names
-from tagweave.steps.status import describe_counts, describe_skipped, read_status
+from tagweave.steps.status import read_status, skipped_items
 from tagweave.workspace.fits import SIGNALS, Fit
-from tagweave.workspace.manifest import MANIFEST_NAME, Manifest
 from tagweave.workspace.store import Workspace
 
 if TYPE_CHECKING:
-    from tagweave.features.encoder import EncoderSpec
     from tagweave.outputs.overwrites import Kind
-    from tagweave.steps.label import LabelImport
+    from tagweave.workspace.verdicts.importing import LabelImport
 
 DEFAULT_WORKSPACE = "tagweave-workspace"
 
@@ -79,26 +75,22 @@ class Project:
         ray: str | None = None,
     ) -> dict[str, Any]:
         """Scan and embed what is new in `sources`, or in all earlier sources if none is given. Returns the counts."""
-        from tagweave.ingest.updating import choose_encoder
-
-        name = None if encoder is None else os.fspath(encoder)
-        local_path(name or "")
-        return self._add(sources, min_size, lambda kept: choose_encoder(kept, name, full_precision), ray)
+        return self._adder(sources, ray, min_size, encoder, full_precision)()[0].manifest.summary
 
     @_step
     def remove(self, *sources: Sources) -> None:
         """Take sources out of the workspace. Their files, vectors and verdicts stay."""
-        from tagweave.ingest.updating import remove_sources
+        from tagweave.steps.remove import remove_sources
 
-        remove_sources(workspace := self._open(heal=False), _flat(sources))
-        progress.say(describe_counts(workspace.manifest.summary))
+        remove_sources(open_workspace(self.path, heal=False), _flat(sources))
 
     @_step
     def label(self, file: PathLike, *, partial: bool = False) -> "LabelImport":
         """Import a label file, or what has changed in it. With `partial`, labels that a row omits are unknown."""
+        from tagweave.labels.files import read_labels
         from tagweave.steps.label import import_labels
 
-        return import_labels(self._open(), local_path(file), partial)
+        return import_labels(self._open(), path := local_path(file), read_labels(path, partial))
 
     @_step
     def rename(self, old: str, new: str) -> None:
@@ -110,14 +102,9 @@ class Project:
     @_step
     def forget(self, *, label: str | None = None, file: PathLike | None = None) -> None:
         """Drop a label with all its verdicts, or all the verdicts that came from a label file."""
-        from tagweave.workspace.verdicts.relabelling import forget_file, forget_label
+        from tagweave.steps.forget import forget
 
-        if label is not None and file is None:
-            forget_label(self._open(), label)
-        elif file is not None and label is None:
-            forget_file(self._open(), local_path(file))
-        else:
-            raise InputError("Forget either a --label or a --file.")
+        forget(self._open(), label, _path(file))
 
     @_step
     def fit(
@@ -135,12 +122,12 @@ class Project:
 
         `names`, the `one_of` groups and `precision` stay for later fits.
         """
-        from tagweave.steps.export import announce
+        from tagweave.steps.fit import announce, fit
 
         request = FitRequest.checked(names, use, precision, max_nodes, one_of)
         self._refuse_to_replace({"model": save}, inputs=[_names_file(names)])
-        fit = self._fit(request, save, ray)
-        return announce(self._open(), fit)
+        workspace = self._open()
+        return announce(workspace, fit(workspace, request, _path(save), ray))
 
     @_step
     def export(
@@ -159,13 +146,11 @@ class Project:
 
         With `verdicts`, write the user's own verdicts instead, as a file for `label`.
         """
+        from tagweave.scoring.refitting import current_fit
         from tagweave.steps.export import Export, export, export_verdicts
-        from tagweave.steps.fit import current_fit
 
-        wanted, workspace = (
-            Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names),
-            self._open(),
-        )
+        wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
+        workspace = self._open()
         self._refuse_to_replace({"table": wanted.table})
         if verdicts:
             export_verdicts(workspace, wanted)
@@ -195,25 +180,15 @@ class Project:
         **add_options: Any,
     ) -> None:
         """Add, label, fit and export, with the options of each. The input is checked before the long work."""
-        from tagweave.steps.export import Export, export
+        from tagweave.steps.export import Export
+        from tagweave.steps.tag import tag
 
         wanted = Export.checked(_output(output), format, per, rank, vectors, short_sidecar_names)
         inputs = [labels, _names_file(names), add_options.get("encoder")]
         self._refuse_to_replace({"table": wanted.table, "model": save}, sources, inputs)
         request = FitRequest.checked(names, use, precision, max_nodes, one_of)
-        history = self._open(heal=False).verdicts.history() if self._exists() else History([])
-        request.changes(history)
-        if labels is not None:
-            from tagweave.steps.label import read_label_file
-
-            read_label_file(local_path(labels), partial, history)
-        elif not (request.names or any(request.one_of) or history.labels):
-            raise InputError("Say what to look for: --names dog,bicycle, or --labels FILE with examples.")
-        self.add(*sources, ray=ray, **add_options)
-        if labels is not None:
-            self.label(labels, partial=partial)
-        fit = self._fit(request, save, ray)
-        export(self._open(), fit, wanted)
+        add = self._adder(sources, ray, **add_options)
+        tag(self.path, add, _path(labels), partial, request, _path(save), ray, wanted)
 
     @_step
     def predict(
@@ -228,16 +203,12 @@ class Project:
     ) -> None:
         """Add `sources` and tag the workspace with a model from `fit(save=...)`. The workspace's own fit stays."""
         from tagweave.scoring.model import read_model
-        from tagweave.scoring.predicting import predict
-        from tagweave.steps.export import Export, export
+        from tagweave.steps.export import Export
+        from tagweave.steps.predict import predict
 
         wanted, loaded = Export.checked(_output(output), **export_options), read_model(local_path(model))
         self._refuse_to_replace({"table": wanted.table}, sources, [model])
-        # The workspace knows where an encoder's folder is now, and the model only where it was.
-        needed = loaded.encoder
-        self._add(sources, min_size, lambda kept: kept if kept and kept.key == needed.key else needed, ray)
-        workspace = self._open()
-        export(workspace, predict(loaded, workspace), wanted, is_own=False)
+        predict(self.path, loaded, _flat(sources), min_size, ray, self._is_temporary, wanted)
 
     @_step
     def evaluate(
@@ -247,15 +218,14 @@ class Project:
         from tagweave.steps.evaluate import evaluate
 
         self._refuse_to_replace({"report": report}, inputs=[truth])
-        return evaluate(self._open(), local_path(truth) if truth else None, Path(report) if report else None, partial)
+        return evaluate(self._open(), _path(truth or None), _path(report or None), partial)
 
     def status(self) -> dict[str, Any]:
-        return read_status(self._open(heal=False))
+        return read_status(open_workspace(self.path, heal=False))
 
     def skipped(self) -> Iterator[dict[str, str]]:
         """The address, reason and detail of each item that was left out."""
-        for part in self._open().catalog.skipped.collect_batches():
-            yield from part.iter_rows(named=True)
+        return skipped_items(self._open())
 
     @_step
     def inspect(self, *addresses: str) -> Iterator[dict[str, Any]]:
@@ -268,41 +238,18 @@ class Project:
         """The URLs of images that pages show and no source holds."""
         return self._open().catalog.missing.collect()["url"].to_list()
 
-    def _add(
+    def _adder(
         self,
         sources: Sequence[Sources],
-        min_size: int | None,
-        encoder: Callable[["EncoderSpec | None"], "EncoderSpec"],
         ray: str | None,
-    ) -> dict[str, Any]:
-        from tagweave.ingest.updating import add_sources, find_sources, kept_encoder
+        min_size: int | None = None,
+        encoder: PathLike | None = None,
+        full_precision: bool = False,
+    ) -> Callable[[], tuple[Workspace, set[str]]]:
+        from tagweave.steps.add import add, choose_encoder
 
-        # Whatever can be wrong with the input shows before the workspace is made or touched.
-        earlier = self._open(heal=False) if self._exists() else None
-        found = find_sources(earlier.manifest if earlier else Manifest(), _flat(sources), min_size)
-        spec = encoder(kept_encoder(earlier) if earlier else None)
-        workspace = earlier or self._open(create=True, heal=False)
-        add_sources(workspace, found, spec, ray, share=self._is_temporary)
-        progress.say(describe_counts(workspace.manifest.summary))
-        if skipped := workspace.manifest.summary["skipped"]:
-            progress.say(describe_skipped(skipped, self.skipped(), is_kept=not self._is_temporary))
-        return workspace.manifest.summary
-
-    def _fit(self, request: FitRequest, save: PathLike | None, ray: str | None) -> Fit:
-        from tagweave.steps.fit import fit_and_store, warn_of_changed_sources
-
-        workspace = self._open()
-        warn_of_changed_sources(workspace)
-        fit = fit_and_store(workspace, request, ray)
-        if save is not None:
-            from tagweave.scoring.model import write_model
-            from tagweave.scoring.parts import sample_of
-            from tagweave.scoring.predicting import model_of
-
-            with sample_of(workspace, fit) as (sample, _):
-                write_model(model_of(sample, fit.settings), Path(save))
-            progress.say(f"Saved the model to {save}.")
-        return fit
+        choice = partial(choose_encoder, encoder, full_precision)
+        return partial(add, self.path, _flat(sources), min_size, choice, ray, self._is_temporary)
 
     def _refuse_to_replace(
         self,
@@ -313,14 +260,14 @@ class Project:
         if any(outputs.values()):
             from tagweave.outputs.overwrites import refuse_to_replace
 
-            workspace = self._open(heal=False) if self._exists() else None
-            refuse_to_replace(outputs, self.path, workspace, _flat(sources), inputs)
+            refuse_to_replace(outputs, self.path, _flat(sources), inputs)
 
-    def _exists(self) -> bool:
-        return (self.path / MANIFEST_NAME).exists()
+    def _open(self) -> Workspace:
+        return open_workspace(self.path)
 
-    def _open(self, create: bool = False, heal: bool = True) -> Workspace:
-        return open_workspace(self.path, create=create, heal=heal)
+
+def _path(name: PathLike | None) -> Path | None:
+    return None if name is None else local_path(name)
 
 
 def _flat(sources: Sequence[Sources]) -> list[str]:
@@ -333,4 +280,4 @@ def _names_file(names: Names | None) -> PathLike | None:
 
 
 def _output(output: PathLike | None) -> Path | None:
-    return None if output is None or output == "-" else local_path(output)
+    return None if output == "-" else _path(output)

@@ -11,7 +11,7 @@ from formats.test_released_formats import assert_same_table, expected, stored_ta
 from web_storage import everything_stored
 
 from tagweave import Project, logins
-from tagweave.execution.runners import LocalRunner
+from tagweave.ingest import updating
 from tagweave.workspace.store import Workspace
 
 WORK = Path("tagweave-workspace")
@@ -19,7 +19,7 @@ WORK = Path("tagweave-workspace")
 
 @pytest.fixture
 def tags(stored_tags, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(LocalRunner, "embed", None)
+    monkeypatch.setattr(updating, "embed_all", None)
     return stored_tags
 
 
@@ -34,7 +34,7 @@ def as_if_written_with(old, new):
 @pytest.mark.parametrize("keeps_times", [True, False])
 def test_it_works_moved(tags, monkeypatch, keeps_times):
     if keeps_times:
-        monkeypatch.setattr(LocalRunner, "scan", None)
+        monkeypatch.setattr(updating, "scan_all", None)
     else:
         for file in "crawl.warc.gz", "photos/1.jpg":
             os.utime(file)

@@ -11,8 +11,8 @@ from builders import picture, write, write_tree
 from sites import write_crawl
 
 from tagweave import InputError, Project, progress
-from tagweave.execution import runners
 from tagweave.files import delete
+from tagweave.ingest import updating
 from tagweave.review.session import Session
 from tagweave.workspace.damage import damaged_parts
 from tagweave.workspace.store import Workspace
@@ -141,7 +141,7 @@ def test_a_source_that_is_gone_stops_only_what_needs_it(without_photos, capsys, 
 
 def test_a_lost_catalog_needs_no_source_and_no_encoder(project, monkeypatch):
     project.remove("photos")  # Its broken image would be tried again.
-    monkeypatch.setattr(runners.LocalRunner, "scan", None)
-    monkeypatch.setattr(runners.LocalRunner, "embed", None)
+    monkeypatch.setattr(updating, "scan_all", None)
+    monkeypatch.setattr(updating, "embed_all", None)
     delete(WORK / "catalogs")
     assert len(list(project.inspect())) == 24

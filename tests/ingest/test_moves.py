@@ -12,11 +12,11 @@ from builders import html, picture, write, write_tree
 from sites import write_crawl
 
 from tagweave import Project
-from tagweave.execution.runners import LocalRunner
 from tagweave.files import delete
+from tagweave.ingest import updating
 from tagweave.sources.reading import read_images
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import read_truth
+from tagweave.workspace.verdicts.standing import read_targets
 
 NEW = "other $1 [é]"
 SOURCES = "*.warc.gz", "photos", "site/pages", "site/images"
@@ -47,9 +47,9 @@ def go(how, tmp_path, monkeypatch):
     new.parent.mkdir()
     first.rename(new) if how == "mv" else shutil.copytree(first, new, copy_function=shutil.copyfile)
     monkeypatch.chdir(new)
-    monkeypatch.setattr(LocalRunner, "embed", None)
+    monkeypatch.setattr(updating, "embed_all", None)
     if how == "mv":
-        monkeypatch.setattr(LocalRunner, "scan", None)
+        monkeypatch.setattr(updating, "scan_all", None)
     return new
 
 
@@ -64,7 +64,7 @@ def assert_uses(project, folder):
 def judged_pages(project):
     workspace = Workspace(project.path)
     return (
-        workspace.catalog.pages.collect().filter((read_truth(workspace).page_y == 1).any(axis=1))["address"].to_list()
+        workspace.catalog.pages.collect().filter((read_targets(workspace).page_y == 1).any(axis=1))["address"].to_list()
     )
 
 
@@ -140,7 +140,7 @@ def test_a_workspace_that_goes_alone_ignores_a_folder_of_the_same_name(start, tm
     write_tree(tmp_path / NEW / "photos", {"a.jpg": picture(8), "trip/b.jpg": picture(9)})
     project = Project(shutil.copytree("tagweave-workspace", tmp_path / NEW / "work"))
     monkeypatch.chdir(tmp_path / NEW)
-    monkeypatch.setattr(LocalRunner, "scan", None)
+    monkeypatch.setattr(updating, "scan_all", None)
     project.export("after.csv")
     assert Path("after.csv").read_bytes() == (tmp_path / "before.csv").read_bytes()
     assert capsys.readouterr().err.count("holds other pictures") == 1

@@ -14,8 +14,8 @@ from web_storage import everything_stored, serving
 
 from tagweave import InputError, Project, logins
 from tagweave.cli import run
-from tagweave.execution.runners import LocalRunner
 from tagweave.features import embedding
+from tagweave.ingest import updating
 from tagweave.outputs.thumbnails import Original, Thumbnails
 from tagweave.sources import storage
 from tagweave.sources.storage import remote
@@ -39,7 +39,7 @@ def test_a_503_anywhere_is_tried_again_within_the_run(server, tiny_encoder):
 
 @pytest.mark.parametrize("stage", ["scan", "embed"])
 def test_an_outage_is_not_settled(server, tiny_encoder, monkeypatch, stage):
-    work = getattr(LocalRunner, stage)
+    work = getattr(updating, f"{stage}_all")
 
     def in_an_outage(*arguments):
         server.fault = lambda request: 503
@@ -47,7 +47,7 @@ def test_an_outage_is_not_settled(server, tiny_encoder, monkeypatch, stage):
 
     project = Project()
     with monkeypatch.context() as patch:
-        patch.setattr(LocalRunner, stage, in_an_outage)
+        patch.setattr(updating, f"{stage}_all", in_an_outage)
         assert project.add(f"http://{server.host}/birds.warc.gz", encoder=tiny_encoder)["images"] == 0
     assert all(item["detail"].endswith("HTTP 503") for item in project.skipped())
     server.fault = lambda request: None

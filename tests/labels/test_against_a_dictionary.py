@@ -137,8 +137,8 @@ class Log(RuleBasedStateMachine):
     )
     def give_a_verdict(self, subject, label, value, is_careful, spell):
         is_careful &= subject in IMAGES
-        verdict = schemas.Verdict(**dict([subject]), label=spell(label), value=value, if_unanswered=is_careful)
-        actions = edits.record(self.session, schemas.Verdicts(verdicts=[verdict])).actions
+        verdict = schemas.NewVerdict(**dict([subject]), label=spell(label), value=value, if_unanswered=is_careful)
+        actions = edits.record(self.session, schemas.NewVerdicts(verdicts=[verdict])).actions
         assert bool(actions) != (is_careful and (subject, label) in self.standing())
         for action in actions:
             self.said[action, subject, label] = next(self.clock), value

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tagweave.review.queues import Whereabouts, highest, likely_wrong, most_useful
+from tagweave.review.queues import Whereabouts, most_useful
+from tagweave.scoring.ranking import highest, likely_wrong
 
 
 def scattered(size, **places):

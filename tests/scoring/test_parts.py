@@ -28,7 +28,8 @@ def folder(tmp_path_factory, tiny_encoder):
 
 @pytest.mark.parametrize("max_nodes", [500, 2400])
 def test_parts_cover_the_graph_once_and_the_sample_has_the_verdicts(folder, max_nodes):
-    partitioning = Partitioning(Workspace(folder / "work").catalog, max_nodes)
+    catalog = Workspace(folder / "work").catalog
+    partitioning = Partitioning(catalog.images, catalog.pages, catalog.shows, max_nodes)
     parts, sample = partitioning.parts(), partitioning.sample(labelled := np.arange(0, 2400, 40))
     assert sorted(np.concatenate([part.images for part in parts])) == list(range(2400))
     assert sorted(np.concatenate([part.pages for part in parts])) == list(range(1200))
@@ -42,7 +43,7 @@ def test_an_excerpt_keeps_its_hosts_images_and_inner_links(folder):
         return {(addresses[source], addresses[target]) for source, target, _ in catalog.links.collect().rows()}
 
     workspace = Workspace(folder / "work")
-    part = Partitioning(workspace.catalog, 2400).parts()[1]
+    part = Partitioning(workspace.catalog.images, workspace.catalog.pages, workspace.catalog.shows, 2400).parts()[1]
     with excerpt(workspace, part) as small:
         pages = set(small.catalog.pages.collect()["address"])
         assert {page.split("/")[2] for page in pages} == {"site4.example", "site5.example"}
@@ -55,7 +56,7 @@ def test_parts_rank_nearly_as_well_as_the_whole(folder):
     whole, parts = (
         mean_average_precision(folder / f"{name}.parquet", folder / "test.csv") for name in ("whole", "parts")
     )
-    assert Workspace(folder / "work").fit_header().details["parts"] == 2
+    assert Workspace(folder / "work").load_fit().sample is not None
     assert parts > max(whole - 0.05, 0.8)
 
 

@@ -13,7 +13,7 @@ from tagweave.labels.entries import Named
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.scoring.settings import FitRequest
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import read_truth
+from tagweave.workspace.verdicts.standing import read_targets
 
 A, B, C = (image_url("birds", page, 0) for page in range(3))
 PAGE = "https://birds.example/0.html"
@@ -37,7 +37,7 @@ def taxonomy(project):
 
 def trained(project, address):
     workspace = Workspace(project.path)
-    truth, image = read_truth(workspace), workspace.catalog.addresses.filter(address=address).collect()["image_id"][0]
+    truth, image = read_targets(workspace), workspace.catalog.addresses.filter(address=address).collect()["image_id"][0]
     return {label: value for label, value in zip(truth.labels, truth.y[image], strict=True) if not np.isnan(value)}
 
 

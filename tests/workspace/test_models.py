@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from tagweave import Project
 from tagweave.errors import InputError
 from tagweave.scoring.model import read_model, write_model
-from tagweave.scoring.predicting import model_of, predict
+from tagweave.scoring.predicting import model_of, score_workspace
 from tagweave.workspace.models.schema import FORMAT, SCHEMA
 from tagweave.workspace.store import Workspace
 
@@ -39,7 +39,7 @@ def rewritten(arrays=None, **fields):
 
 
 def assert_same_predictions(found, wanted, workspace):
-    found, wanted = predict(found, workspace), predict(wanted, workspace)
+    found, wanted = score_workspace(found, workspace), score_workspace(wanted, workspace)
     assert (found.labels, found.settings) == (wanted.labels, wanted.settings)
     assert wanted.probabilities.std(axis=0).all()
     for name in "probabilities", "page_probabilities", "thresholds":

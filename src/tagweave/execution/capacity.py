@@ -5,23 +5,12 @@ from pathlib import Path
 
 import psutil
 
-from tagweave.workspace.fits import FitSettings
-from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import Truth
-
 _SHARE_OF_MEMORY = 0.7
 # Rounded up from the peaks that `benchmarks.scale` measures.
 _BYTES_A_NODE, _BYTES_A_LABEL, _BYTES_A_DIMENSION = 1000, 120, 4
 
 
-def part_size(workspace: Workspace, settings: FitSettings, truth: Truth) -> int | None:
-    """The most nodes that a part may have, or None if the graph can be solved whole."""
-    labels, dimensions = len({*settings.names, *truth.labels}), workspace.vectors.matrix().shape[1]
-    most = settings.max_nodes or _largest_graph(labels, dimensions)
-    return most if workspace.catalog.image_count + workspace.catalog.page_count > most else None
-
-
-def _largest_graph(labels: int, dimensions: int) -> int:
+def largest_graph(labels: int, dimensions: int) -> int:
     """Images and pages together. It depends on the installed memory, not the free, so that fits are repeatable."""
     memory = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # No container, or "max" for no limit.

@@ -1,32 +1,40 @@
 """Cutting a graph that is too large for one solve into parts by host, and choosing a sample to learn from."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from tagweave.arrays import Array
-from tagweave.workspace.catalog import Catalog
-from tagweave.workspace.excerpts import Part
 
 _LEAST_UNITS_A_PART = 4  # A larger host is cut, in the order of its addresses.
+
+
+class Part(NamedTuple):
+    """Ids in ascending order. In the excerpt, an id becomes its place in these arrays."""
+
+    images: Array
+    pages: Array
 
 
 class Partitioning:
     """Nodes stay together in units: a host's pages, each with the images that it is the first to show."""
 
-    def __init__(self, catalog: Catalog, max_nodes: int) -> None:
-        self._images, self._max_nodes = catalog.image_count, max_nodes
-        first_page = catalog.shows.group_by("image_id").agg(pl.col("page_id").min())
-        images = catalog.images.select("image_id", "group").join(first_page, "image_id", "left", maintain_order="left")
+    def __init__(self, images: pl.LazyFrame, pages: pl.LazyFrame, shows: pl.LazyFrame, max_nodes: int) -> None:
+        """The tables are a catalog's."""
+        self._images, self._max_nodes = images.select(pl.len()).collect().item(), max_nodes
+        first_page = shows.group_by("image_id").agg(pl.col("page_id").min())
+        images = images.select("image_id", "group").join(first_page, "image_id", "left", maintain_order="left")
         # Near-duplicates follow one page, since they share their scores.
         images = images.select("group", pl.col("page_id").min().over("group"))
-        hosts = catalog.pages.select("page_id", pl.col("host").rank("dense"))
+        hosts = pages.select("page_id", pl.col("host").rank("dense"))
         nodes = pl.concat([images, hosts.select("page_id")], how="diagonal").with_row_index("node")
         ordered = nodes.join(hosts, "page_id", "left").sort("host", "page_id", "group", "node")
         run = pl.int_range(pl.len()).over("host") // max(max_nodes // _LEAST_UNITS_A_PART, 1)
         units = ordered.with_columns(run=run).select("node", unit=pl.struct("host", "run").rle_id()).collect()
         self._unit = units.sort("node")["unit"].to_numpy()
         self._sizes = np.bincount(self._unit)
-        self._shown = catalog.shows.select("image_id", "page_id")
+        self._shown = shows.select("image_id", "page_id")
 
     def parts(self) -> list[Part]:
         """Every node is in exactly one."""

@@ -1,24 +1,18 @@
 """Work on Ray Data. Workers read the sources and write shards on storage that all nodes share."""
 
 import logging
-import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 import ray
 
 from tagweave import logins
-from tagweave.errors import InputError, ItemError
-from tagweave.features.embedding import Embedder
-from tagweave.features.encoder import EncoderSpec
-from tagweave.ingest.shards import Failure, ScanJob, Stores, embed_to_shards, scan_to_shard
-from tagweave.progress import Advance
+from tagweave.errors import InputError
 
-_MOST_IMAGES_A_TASK = 2048
-_TASKS_AN_ACTOR = 4  # At least, so that actors end together.
+Job = Callable[[Any], Any]
+
 _RETRIES = 5
 
 
@@ -31,38 +25,24 @@ class RayRunner:
         if not self._nodes:
             raise InputError("The Ray cluster has no node with a CPU to work on.")
         self._require_shared(workspace)
+        self.actors, self._needs = plan_actors([node["Resources"] for node in self._nodes])
 
-    def _map(self, function: Callable[..., Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
-        """Yield (index, result) as tasks end. `function` may be a class, whose instances live in actors."""
-        if not isinstance(function, type):
-            function, options = _indexed(function, logins.known()), {"max_retries": _RETRIES} | options
-        tasks = [{"index": index, "item": ray.cloudpickle.dumps(item)} for index, item in enumerate(items)]
-        results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(function, **options)
-        for row in results.iter_rows():
-            yield row["index"], ray.cloudpickle.loads(row["result"])
+    def map(self, function: Job, items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
+        """Yield (index, result) as tasks end."""
+        return _map(_indexed(function, logins.known()), items, max_retries=_RETRIES, **options)
 
-    def scan(self, jobs: Sequence[ScanJob], advance: Advance) -> list[ItemError | None]:
-        errors: list[ItemError | None] = [None] * len(jobs)
-        for index, errors[index] in self._map(scan_to_shard, jobs):
-            advance(jobs[index].piece.size)
-        return errors
+    def map_large(self, function: Job, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """One item at a time on each node."""
+        return self.map(function, items, num_cpus=min(node["Resources"]["CPU"] for node in self._nodes))
 
-    def embed(self, spec: EncoderSpec, images: pl.DataFrame, stores: Stores, advance: Advance) -> list[Failure]:
-        actors, needs = plan_actors([node["Resources"] for node in self._nodes])
-        size = min(_MOST_IMAGES_A_TASK, math.ceil(images.height / (_TASKS_AN_ACTOR * actors)))
-        parts = list(images.iter_slices(size))
+    def map_on_actors(self, start: Callable[[], Job], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Each of the `actors` calls `start` once, to load what its function needs."""
         # A pool that may shrink to one actor carries on when a node is lost for good.
-        pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=actors, max_size=actors)
-        arguments = spec, stores, logins.known()
-        options = {"compute": pool, "fn_constructor_args": arguments, "max_task_retries": _RETRIES, **needs}
-        failures = []
-        for index, failed in self._map(_EmbedActor, parts, **options):
-            failures += failed
-            advance(parts[index].height)
-        return failures
-
-    def map_large(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        return self._map(function, items, num_cpus=min(node["Resources"]["CPU"] for node in self._nodes))
+        pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=self.actors, max_size=self.actors)
+        arguments = start, logins.known()
+        return _map(
+            _EmbedActor, items, compute=pool, fn_constructor_args=arguments, max_task_retries=_RETRIES, **self._needs
+        )
 
     def _require_shared(self, workspace: Path) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -87,7 +67,7 @@ def plan_actors(nodes: Sequence[dict[str, float]]) -> tuple[int, dict[str, int]]
     return sum(int(node["CPU"] // cpus) for node in nodes), {"num_cpus": cpus}
 
 
-def _indexed(function: Callable[[Any], Any], urls: Sequence[str] = ()) -> Callable[[dict[str, Any]], dict[str, Any]]:
+def _indexed(function: Job, urls: Sequence[str]) -> Callable[[dict[str, Any]], dict[str, Any]]:
     # Pickled both ways, since Ray Data keeps rows as Arrow columns.
     def task(row: dict[str, Any]) -> dict[str, Any]:
         logins.remember_all(urls)
@@ -96,14 +76,15 @@ def _indexed(function: Callable[[Any], Any], urls: Sequence[str] = ()) -> Callab
     return task
 
 
+def _map(function: Callable[..., Any], items: Sequence[Any], **options: Any) -> Iterator[tuple[int, Any]]:
+    tasks = [{"index": index, "item": ray.cloudpickle.dumps(item)} for index, item in enumerate(items)]
+    for row in ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(function, **options).iter_rows():
+        yield row["index"], ray.cloudpickle.loads(row["result"])
+
+
 class _EmbedActor:
-    def __init__(self, spec: EncoderSpec, stores: Stores, urls: Sequence[str]) -> None:
-        logins.remember_all(urls)
-        self._embedder, self._stores = Embedder(spec), stores
+    def __init__(self, start: Callable[[], Job], urls: Sequence[str]) -> None:
+        self._task = _indexed(start(), urls)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        return _indexed(self._embed)(row)
-
-    def _embed(self, images: pl.DataFrame) -> list[Failure]:
-        # With no cuts by the clock a retry writes the same shards again, in place of a second copy.
-        return embed_to_shards(self._embedder, images, self._stores, seconds_a_shard=math.inf)
+        return self._task(row)

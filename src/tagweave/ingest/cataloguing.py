@@ -13,17 +13,15 @@ import polars as pl
 
 from tagweave.features.duplicates import duplicate_groups
 from tagweave.files import atomic, discard
-from tagweave.sources.joining import join
-from tagweave.sources.rows import OTHER, SKIPPED, USED
 from tagweave.workspace.catalog import Catalog, table_file
+from tagweave.workspace.catalog_tables import seal_catalog, write_tables
 from tagweave.workspace.manifest import Manifest
 from tagweave.workspace.scans import Scan, read_scans
-from tagweave.workspace.seals import Seal, file_sizes, has_sizes, unbroken_seal
+from tagweave.workspace.seals import has_sizes, unbroken_seal
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.vectors import Vectors
 
 FAILURE_SCHEMA = pl.Schema({"sha256": pl.String, "reason": pl.String, "detail": pl.String, "retry": pl.Boolean})
-TABLES = "images", "addresses", "pages", "links", "shows", "missing", "skipped", "failures"
 _SUMMARY_FILE = "summary.json"
 
 
@@ -44,12 +42,6 @@ def build_catalog(workspace: Workspace, scans: Sequence[Scan], encoder_key: str,
             _share_cache(folder, partial)
             discard(folder)
     return Catalog(folder, json.loads((folder / _SUMMARY_FILE).read_bytes()))
-
-
-def seal_catalog(vectors: Vectors) -> None:
-    names = vectors.places().select(pl.col("shard").unique().sort()).collect()["shard"]
-    shards = {name: (vectors.shards.folder / name).stat().st_size for name in names}
-    Seal(file_sizes(vectors.catalog_folder), shards=shards).write(vectors.catalog_folder)
 
 
 def commit_catalog(workspace: Workspace, manifest: Manifest) -> None:
@@ -81,24 +73,6 @@ def _are_alike(*folders: Path) -> bool:
 def _share_cache(old: Path, new: Path) -> None:
     with suppress(OSError):  # There is none, or the file system has no hard links.
         shutil.copytree(old / "cache", new / "cache", copy_function=os.link, dirs_exist_ok=True)
-
-
-def write_tables(folder: Path, scanned: dict[str, pl.LazyFrame], failures: pl.DataFrame) -> dict[str, int]:
-    """Returns how many records had each outcome."""
-    columns = "address", "reason", "detail"
-    undecoded = scanned["images"].join(failures.lazy(), on="sha256").select(columns).collect()
-    tables = join(
-        scanned | {"images": scanned["images"].join(failures.lazy(), "sha256", "anti", maintain_order="left")}
-    )
-    unjoined = tables["skipped"].select(columns).collect()
-    skipped = pl.concat([scanned["skipped"].select(columns), undecoded.lazy(), unjoined.lazy()])
-    for name, table in (tables | {"skipped": skipped.sort("reason", "address"), "failures": failures.lazy()}).items():
-        table.sink_parquet(table_file(folder, name), compression_level=1)
-
-    counts = dict(scanned["counts"].group_by("outcome").agg(pl.col("count").sum()).collect().rows())
-    records = {outcome: counts.get(outcome, 0) for outcome in (USED, OTHER, SKIPPED)}
-    late = undecoded.height + unjoined.height
-    return records | {USED: records[USED] - late, SKIPPED: records[SKIPPED] + late}
 
 
 def _add_pixel_columns(vectors: Vectors) -> None:

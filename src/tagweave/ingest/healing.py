@@ -4,7 +4,6 @@ import errno
 from dataclasses import replace
 
 from tagweave.errors import InputError
-from tagweave.execution.runners import LocalRunner
 from tagweave.ingest.updating import kept_encoder, update
 from tagweave.progress import say
 from tagweave.workspace.damage import damaged_parts
@@ -18,10 +17,11 @@ def heal_workspace(workspace: Workspace) -> None:
     try:
         with workspace.writing():
             upgrade(workspace)
-            if (spec := kept_encoder(workspace)) is None:
+            if workspace.manifest.encoder is None:
                 return
+            spec = kept_encoder(workspace)
             if damaged_parts(workspace) or counterparts(workspace.stored, workspace.home):
-                update(workspace, workspace.manifest.sources, {}, spec, LocalRunner())
+                update(workspace, workspace.manifest.sources, {}, spec)
             elif workspace.has_moved:
                 workspace.settle(replace(workspace.manifest, encoder=spec.to_json()))
     except (InputError, BusyError, OSError) as error:

@@ -4,12 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from tagweave.workspace.damage import damaged_parts
+from tagweave.workspace.manifest import MANIFEST_NAME
 from tagweave.workspace.store import Workspace
 
 
-def open_workspace(path: Path, *, create: bool = False, heal: bool = True) -> Workspace:
+def existing_workspace(path: Path) -> Workspace | None:
+    """As it is, for checks that come before any change."""
+    return open_workspace(path, heal=False) if (path / MANIFEST_NAME).exists() else None
+
+
+def open_workspace(path: Path, *, heal: bool = True) -> Workspace:
     """With `heal`, it is first upgraded, brought in line with its new place, and mended, if it needs any of that."""
-    workspace = Workspace(path, create=create)
+    workspace = Workspace(path)
     if heal and (workspace.is_old or workspace.has_moved or damaged_parts(workspace)):
         from tagweave.ingest.healing import heal_workspace
 

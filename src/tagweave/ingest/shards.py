@@ -1,15 +1,18 @@
 """The two units of work in `add`. Each turns its input into shards, and runs the same locally and on Ray."""
 
 import hashlib
+import math
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
 from tagweave.errors import ItemError
-from tagweave.execution.pool import CRASHED, TIMED_OUT
+from tagweave.execution.pool import CRASHED, TIMED_OUT, WorkerPool
 from tagweave.features.embedding import NOT_FINITE, Embedder
+from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
 from tagweave.sources.discovery import Piece
 from tagweave.sources.pictures import OUT_OF_MEMORY
@@ -20,9 +23,15 @@ from tagweave.workspace.scans import Scan, write_scan
 from tagweave.workspace.shared_vectors import SharedVectors
 from tagweave.workspace.vectors import VectorRow, VectorShards
 
+if TYPE_CHECKING:
+    from tagweave.execution.ray_runner import RayRunner
+
 # A kill loses at most this much embedding.
 _SECONDS_A_SHARD = 30
 _BYTES_A_SHARD = 32 << 20
+_BYTES_WORTH_STARTING_WORKERS = 32 << 20
+_MOST_IMAGES_A_TASK = 2048
+_TASKS_AN_ACTOR = 4  # At least, so that actors end together.
 
 
 class ScanJob(NamedTuple):
@@ -50,6 +59,38 @@ class Failure(NamedTuple):
 def may_pass(reason: str, detail: str) -> bool:
     """Whether a failure to decode or encode an image may be the machine's, and not the image's."""
     return reason in (CRASHED, TIMED_OUT, NOT_FINITE) or detail == OUT_OF_MEMORY
+
+
+def scan_all(jobs: Sequence[ScanJob], advance: Advance, runner: "RayRunner | None") -> list[ItemError | None]:
+    """Write each job's shard, counting bytes. Returns, job by job, what prevented that."""
+    if runner is None and (len(jobs) == 1 or sum(job.piece.size for job in jobs) < _BYTES_WORTH_STARTING_WORKERS):
+        return [scan_to_shard(job, advance) for job in jobs]
+    errors: list[ItemError | None] = [None] * len(jobs)
+    with WorkerPool(timeout=None) as pool:
+        for index, error in runner.map(scan_to_shard, jobs) if runner else enumerate(pool.map(scan_to_shard, jobs)):
+            errors[index] = error
+            advance(jobs[index].piece.size)
+    return errors
+
+
+def embed_all(
+    spec: EncoderSpec, images: pl.DataFrame, stores: Stores, advance: Advance, runner: "RayRunner | None"
+) -> list[Failure]:
+    """Write the vectors of `images` (sha256, location), counting images."""
+    if runner is None:
+        with Embedder(spec) as embedder:
+            return embed_to_shards(embedder, images, stores, advance)
+
+    def start() -> Callable[[pl.DataFrame], list[Failure]]:
+        # With no cuts by the clock a retry writes the same shards again, in place of a second copy.
+        return partial(embed_to_shards, Embedder(spec), stores=stores, seconds_a_shard=math.inf)
+
+    size = min(_MOST_IMAGES_A_TASK, math.ceil(images.height / (_TASKS_AN_ACTOR * runner.actors)))
+    parts, failures = list(images.iter_slices(size)), []
+    for index, failed in runner.map_on_actors(start, parts):
+        failures += failed
+        advance(parts[index].height)
+    return failures
 
 
 def scan_to_shard(job: ScanJob, advance: Advance | None = None) -> ItemError | None:

@@ -1,79 +1,55 @@
-"""Adding and removing sources: scan what is new or lost, embed what is new or lost, then commit a new catalog."""
+"""Bringing a workspace up to date: scan what is new or lost, embed what is new or lost, then commit a new catalog."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tagweave import logins
 from tagweave.errors import InputError
-from tagweave.execution.runners import LocalRunner, Runner, open_runner
-from tagweave.features.encoder import EncoderSpec, resolve_encoder
+from tagweave.execution.runners import open_runner
+from tagweave.features.encoder import EncoderSpec
 from tagweave.files import delete, discard
 from tagweave.ingest.cataloguing import FAILURE_SCHEMA, build_catalog, commit_catalog
 from tagweave.ingest.freshness import source_state
 from tagweave.ingest.page_moves import move_page_verdicts
-from tagweave.ingest.shards import Failure, ScanJob, Stores, may_pass
+from tagweave.ingest.shards import Failure, ScanJob, Stores, embed_all, may_pass, scan_all
 from tagweave.progress import say, task
-from tagweave.sources.discovery import Piece, discover, exists, source_identity
+from tagweave.sources.discovery import Piece, discover, exists
 from tagweave.sources.rows import SKIPPED, RowBuffer
 from tagweave.sources.storage import is_remote
 from tagweave.workspace.damage import damaged_parts, has_scans
 from tagweave.workspace.format_1.upgrading import upgrade
 from tagweave.workspace.manifest import Manifest, Source, scan_name
-from tagweave.workspace.relocation import counterparts, is_at
+from tagweave.workspace.relocation import counterparts
 from tagweave.workspace.scans import Scan, read_scans, sample_locations, write_scan
 from tagweave.workspace.seals import unbroken_seal
 from tagweave.workspace.shared_vectors import SharedVectors
 from tagweave.workspace.store import Workspace
 
-DEFAULT_MIN_SIZE = 32
+if TYPE_CHECKING:
+    from tagweave.execution.ray_runner import RayRunner
+
 
 Found = Mapping[str, tuple[Source, list[Piece]]]
-
-
-def find_sources(manifest: Manifest, arguments: Sequence[str], min_size: int | None) -> Found:
-    """The pieces of the sources named, or of all earlier sources if none is."""
-    if min_size is not None and min_size < 1:
-        raise InputError(f"The least image size must be 1 or more, not {min_size}.")
-    if not arguments and not manifest.sources:
-        raise InputError("Name at least one source: an archive, a mirrored site or a folder of images.")
-    gone = [source for identity, source in manifest.sources.items() if _is_gone(identity)]
-    sources = [_named_source(argument, manifest, gone) for argument in arguments]
-    for source in () if arguments else manifest.sources.values():
-        if source.has_login and source_state(source) == "needs login":
-            say(f"Left {source.name} as it was, because it needs its login. {logins.ADVICE}")
-        else:
-            sources.append(source)
-    return find_pieces(replace(source, min_size=min_size or source.min_size) for source in sources)
 
 
 def find_pieces(sources: Iterable[Source]) -> Found:
     return {source.identity: (source, discover(source.argument, source.base, source.move)) for source in sources}
 
 
-def kept_encoder(workspace: Workspace) -> EncoderSpec | None:
+def kept_encoder(workspace: Workspace) -> EncoderSpec:
     """The workspace's encoder. A folder that has come along with it is used in its new place."""
-    if workspace.manifest.encoder is None:
-        return None
-    spec = EncoderSpec.from_json(workspace.manifest.encoder)
+    spec = EncoderSpec.from_json(workspace.encoder)
     if workspace.has_moved and Path(spec.name).is_absolute():
         with suppress(InputError, ValueError):  # Another model or none is there, or it lay on another drive.
             place = os.path.normpath(workspace.home / os.path.relpath(spec.name, workspace.stored.home))
             (there := replace(spec, name=place)).checkpoint()
             return there
     return spec
-
-
-def choose_encoder(kept: EncoderSpec | None, name: str | None, full_precision: bool) -> EncoderSpec:
-    """A workspace keeps its encoder until the user asks for another."""
-    if kept and name is None and not full_precision:
-        return kept
-    name = name or (kept.name if kept else None)
-    return resolve_encoder(name, full_precision) if name else resolve_encoder(full_precision=full_precision)
 
 
 def add_sources(
@@ -87,20 +63,9 @@ def add_sources(
         kept = {
             identity: source
             for identity, source in workspace.manifest.sources.items()
-            if not (source.origin in origins and _is_gone(identity))  # Else it is being added in its new place.
+            if not (source.origin in origins and is_gone(identity))  # Else it is being added in its new place.
         }
         update(workspace, kept, found, spec, runner, is_add=True, share=share)
-
-
-def remove_sources(workspace: Workspace, arguments: Sequence[str]) -> None:
-    """Vectors and verdicts stay, so adding the source again costs only a scan."""
-    with workspace.writing():
-        upgrade(workspace)
-        sources = dict(workspace.manifest.sources)
-        for argument in dict.fromkeys(arguments):
-            del sources[_source_meant(argument, sources)]
-        spec = kept_encoder(workspace) or EncoderSpec.from_json(workspace.encoder)
-        update(workspace, sources, {}, spec, LocalRunner())
 
 
 def update(
@@ -108,7 +73,7 @@ def update(
     kept: Mapping[str, Source],
     found: Found,
     spec: EncoderSpec,
-    runner: Runner,
+    runner: "RayRunner | None" = None,
     is_add: bool = False,
     share: bool = False,
 ) -> None:
@@ -130,27 +95,7 @@ def update(
     commit_catalog(workspace, Manifest(sources, spec.to_json(), catalog.version, dict(catalog.summary), unfinished))
 
 
-def _named_source(argument: str, manifest: Manifest, gone: Sequence[Source]) -> Source:
-    identity, bare = source_identity(argument), logins.remember(argument)
-    name = identity.rpartition("/")[2]
-    moved = (s for s in gone if s.identity.endswith(f"/{name}") and not is_remote(identity) and is_at(s, identity))
-    earlier = manifest.sources.get(identity) or next(moved, None) or Source(bare, "", DEFAULT_MIN_SIZE, origin=identity)
-    has_login = earlier.has_login or logins.with_login(identity) != identity
-    return replace(earlier, argument=bare, base=str(Path.cwd()), has_login=has_login)
-
-
-def _source_meant(argument: str, sources: Mapping[str, Source]) -> str:
-    """Of two sources that go by one name, the one that is gone."""
-    identity, name = source_identity(argument), logins.shown(argument)
-    named = [key for key, source in sources.items() if name in (source.argument, source.name)]
-    for choice in [key for key in named if _is_gone(key)], [identity] if identity in sources else [], named:
-        if len(choice) == 1:
-            return choice[0]
-    known = ", ".join(source.name for source in sources.values()) or "none"
-    raise InputError(f"{name} is not a source of this workspace. Its sources: {known}.")
-
-
-def _is_gone(identity: str) -> bool:
+def is_gone(identity: str) -> bool:
     return not is_remote(identity) and not exists(identity)
 
 
@@ -181,7 +126,7 @@ def _found_again(sources: Iterable[Source]) -> Found:
         ) from error
 
 
-def _scan(workspace: Workspace, found: Found, runner: Runner) -> dict[str, Source]:
+def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dict[str, Source]:
     jobs = {}
     for source, pieces in found.values():
         for piece in pieces:
@@ -191,7 +136,7 @@ def _scan(workspace: Workspace, found: Found, runner: Runner) -> dict[str, Sourc
                 jobs[folder] = ScanJob(piece, source.min_size, Scan(folder, source.move))
     if jobs:
         with task("Scanning", sum(job.piece.size for job in jobs.values()), "bytes") as advance:
-            errors = runner.scan(list(jobs.values()), advance)
+            errors = scan_all(list(jobs.values()), advance, runner)
         for job, error in zip(jobs.values(), errors, strict=True):
             if error:
                 batch = RowBuffer()
@@ -227,7 +172,12 @@ def _earlier_failures(workspace: Workspace, spec: EncoderSpec) -> pl.DataFrame:
 
 
 def _embed(
-    workspace: Workspace, scans: Sequence[Scan], spec: EncoderSpec, runner: Runner, settled: pl.DataFrame, share: bool
+    workspace: Workspace,
+    scans: Sequence[Scan],
+    spec: EncoderSpec,
+    runner: "RayRunner | None",
+    settled: pl.DataFrame,
+    share: bool,
 ) -> pl.DataFrame:
     """Give every image a vector that is not among the `settled` failures, and return all failures."""
     shards, shared = workspace.vector_shards(spec.key), SharedVectors.open(spec.key)
@@ -245,5 +195,5 @@ def _embed(
     failures: list[Failure] = []
     if new.height:
         with task("Embedding", new.height, "images") as advance:
-            failures = runner.embed(spec, new, Stores(shards, shared if share else None), advance)
+            failures = embed_all(spec, new, Stores(shards, shared if share else None), advance, runner)
     return pl.concat([settled, pl.DataFrame(failures, FAILURE_SCHEMA, orient="row")])

@@ -2,9 +2,7 @@
 
 import polars as pl
 
-from tagweave.labels.statements import STRENGTH
-
-_CELL = ["kind", "subject", "label"]
+from tagweave.labels.statements import CELL, STRENGTH
 
 
 def changes(earlier: pl.DataFrame, present: pl.DataFrame, unplaced: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
@@ -15,17 +13,17 @@ def changes(earlier: pl.DataFrame, present: pl.DataFrame, unplaced: pl.Series) -
     """
     if earlier.is_empty():
         return present, earlier["id"]
-    earlier, present = (rows.with_columns(strength=STRENGTH.max().over(_CELL)) for rows in (earlier, present))
-    same = [*_CELL, "strength"]
+    earlier, present = (rows.with_columns(strength=STRENGTH.max().over(CELL)) for rows in (earlier, present))
+    same = [*CELL, "strength"]
     added = present.join(earlier, on=same, how="anti", nulls_equal=True, maintain_order="left")
     gone = earlier.join(present, on=same, how="anti", nulls_equal=True)
     gone = gone.filter(~pl.col("name").is_in(unplaced.implode()).fill_null(False))
 
     # A label that left a subject's list is a no: a new one if it was a yes, and the same one if it was a no already.
     lists = present.filter(pl.col("label").is_null()).drop("label", "value", "strength")
-    unlisted = gone.drop_nulls("label").join(present, on=_CELL, how="anti").select("id", *same, "value")
+    unlisted = gone.drop_nulls("label").join(present, on=CELL, how="anti").select("id", *same, "value")
     unlisted = unlisted.join(lists, on=["kind", "subject"])
-    noes = unlisted.filter("value").unique(_CELL).with_columns(value=False).sort(_CELL)
+    noes = unlisted.filter("value").unique(CELL).with_columns(value=False).sort(CELL)
     still_no = unlisted.filter(strength=0)
     columns = [name for name in present.columns if name != "strength"]
     return pl.concat([added.select(columns), noes.select(columns)]), gone.join(still_no, on="id", how="anti")["id"]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.labels.taxonomy import Taxonomy
 
-Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 

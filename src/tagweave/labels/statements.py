@@ -14,6 +14,7 @@ from tagweave.labels.entries import Given, Verdict
 from tagweave.labels.history import History
 
 VERDICT = pl.Schema([(name, pl.Boolean if name == "value" else pl.String) for name in Verdict._fields])
+CELL = ["kind", "subject", "label"]
 STRENGTH = pl.col("value").cast(pl.UInt64).mul(2).fill_null(1)  # No, unknown, yes.
 
 _ROW = pl.Schema({"id": pl.Int64(), "entry": pl.Int64(), **VERDICT, "value": pl.Int8()})

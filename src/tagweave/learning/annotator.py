@@ -9,7 +9,7 @@ from tagweave.learning.constants import Constants, fitted
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.mixing import Usual, fit_mix
-from tagweave.learning.model import Annotation, Model, Step, annotate
+from tagweave.learning.model import Annotation, Step, Weights, annotate
 from tagweave.learning.signals import learners, links, naming
 from tagweave.learning.thresholds import choose_thresholds
 from tagweave.learning.wholes import Wholes
@@ -50,7 +50,7 @@ class Annotator:
         said = named.said(names.mentions)
         learnt, inputs = learners.fit_learners(evidence, names, name_odds, said, examples)
         usual = Usual.of(constants, "content", learners.INPUTS, names.is_seen, examples.yeses)
-        model = Model(named, learnt, step(inputs, name_odds, usual, examples.weights), None, is_learnt)
+        model = Weights(named, learnt, step(inputs, name_odds, usual, examples.weights), None, is_learnt)
         if evidence.graph is None:
             return annotate(model, inputs, None, evidence, y, wholes)
 

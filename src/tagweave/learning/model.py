@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tagweave.arrays import Array
+from tagweave.learning.effects import CAUSES, Effects
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.signals import links
@@ -15,7 +16,6 @@ from tagweave.learning.signals.links import Scale
 from tagweave.learning.signals.naming import Naming
 from tagweave.learning.wholes import SURE, Wholes
 
-EFFECTS = "name", "pixels", "text", "links", "verdict"
 _FAR = 10  # Beyond these log odds they grow as a logarithm, or single precision would round probabilities to ties.
 
 
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
+class Weights:
     """All that it takes to score other images."""
 
     naming: Naming
@@ -48,15 +48,12 @@ class Annotation:
     page_probabilities: Array | None  # (pages, K)
     thresholds: Array  # (K,)
     held_out: Array  # (n, K): a judged image's probability without its verdict, and NaN elsewhere.
-    start: Array  # (K,): the log odds of an average image,
-    effects: Array  # (`EFFECTS`, n, K): and what each signal adds to them.
-    mention_effects: Array  # (n, K): the part of the text's effect that comes from its saying the name.
-    topic_effects: Array  # (t, K): likewise, for one unit of each column of the text.
-    model: Model
+    effects: Effects
+    model: Weights
 
 
 def apply_model(
-    model: Model, evidence: Evidence, names: NameEvidence, y: Array | None = None, page_y: Array | None = None
+    model: Weights, evidence: Evidence, names: NameEvidence, y: Array | None = None, page_y: Array | None = None
 ) -> Annotation:
     """Score other images, on their own graph if they have one. `y` and `page_y` are verdicts among them."""
     name_odds = model.naming.log_odds(evidence.pixels, names)
@@ -73,11 +70,11 @@ def apply_model(
 
 
 def annotate(
-    model: Model, inputs: Array, link_inputs: Array | None, evidence: Evidence, y: Array, wholes: Wholes
+    model: Weights, inputs: Array, link_inputs: Array | None, evidence: Evidence, y: Array, wholes: Wholes
 ) -> Annotation:  # fmt: skip
     """Mix the steps' inputs, and let the verdicts have the last word."""
     last, log_odds, of_pages, gain = model.content, model.content.log_odds(inputs), None, np.float32(1)
-    effects = np.zeros((len(EFFECTS), *y.shape), np.float16)
+    effects = np.zeros((len(CAUSES), *y.shape), np.float16)
     by_name, by_pixels, by_text, by_links, by_verdict = effects
     if model.links is not None and link_inputs is not None:
         last, gain = model.links, model.links.weights[0]
@@ -102,7 +99,9 @@ def annotate(
     if of_pages is not None:
         of_pages = _of_pages(_probability(of_pages) * model.is_learnt, probabilities, evidence)
     mention, topics = (weights[mentions] * inputs[mentions]).astype(np.float16), weights[text] * model.learners.text
-    return Annotation(probabilities, of_pages, last.thresholds, held_out, start, effects, mention, topics, model)
+    return Annotation(
+        probabilities, of_pages, last.thresholds, held_out, Effects(start, effects, mention, topics), model
+    )
 
 
 def _lead(values: Array) -> Array:

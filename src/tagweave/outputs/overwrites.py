@@ -8,6 +8,7 @@ from typing import Literal
 
 from tagweave.errors import InputError
 from tagweave.files import cache_folder, local_path
+from tagweave.ingest.opening import existing_workspace
 from tagweave.sources.discovery import discover
 from tagweave.sources.folders.own_outputs import is_model
 from tagweave.sources.folders.walking import can_matter
@@ -15,7 +16,6 @@ from tagweave.sources.formats import format_of_file
 from tagweave.sources.storage import describe, is_remote
 from tagweave.sources.suffixes import PICTURE_SUFFIXES
 from tagweave.workspace.manifest import MANIFEST_NAME
-from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.label_files import places
 
 Kind = Literal["table", "model", "report"]
@@ -30,7 +30,6 @@ _HEAD_BYTES = 4096
 def refuse_to_replace(
     outputs: dict[Kind, PathLike | None],
     home: Path,
-    workspace: Workspace | None,
     sources: Iterable[str] = (),
     inputs: Iterable[PathLike | None] = (),
 ) -> None:
@@ -42,7 +41,7 @@ def refuse_to_replace(
         raise InputError(f"{outputs['model']} is named for two outputs. Give each a name of its own.")
     read = [Path(os.path.realpath(path)) for path in inputs if path is not None]
     sources = list(sources)
-    if workspace is not None:
+    if targets and (workspace := existing_workspace(home)):
         imports = workspace.verdicts.history().imports.values()
         read += [place for _, imported in imports for place in places(imported, workspace.path)]
         read += [Path(workspace.manifest.encoder["name"])] if workspace.manifest.encoder else []

@@ -13,14 +13,14 @@ _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"\\|?*]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)\s*(?:\.|$)", re.IGNORECASE)
 
 
-class Placed(NamedTuple):
+class Place(NamedTuple):
     row: int
     address: str
     file: Path | None
     place: Path
 
 
-def placed(images: Iterable[tuple[str, str | None]], folder: Path) -> Iterator[Placed]:
+def placed(images: Iterable[tuple[str, str | None]], folder: Path) -> Iterator[Place]:
     """`images` are addresses with their local paths. A file under `folder` is its own place, and comes once."""
     elsewhere = []
     taken: set[str] = set()
@@ -32,7 +32,7 @@ def placed(images: Iterable[tuple[str, str | None]], folder: Path) -> Iterator[P
         elif file not in beside:
             beside.add(file)
             taken.add(str(file).casefold())
-            yield Placed(row, address, file, file)
+            yield Place(row, address, file, file)
     for row, address, file in elsewhere:
         place = folder.joinpath(*_safe_parts(address, is_url=file is None))
         # Addresses may differ only in case, a recrawled URL holds several images, and another photo may be there.
@@ -40,7 +40,7 @@ def placed(images: Iterable[tuple[str, str | None]], folder: Path) -> Iterator[P
         while str(place).casefold() in taken or place.is_file():
             place, attempt = first.with_name(_marked(first.name, f"{address} {attempt}")), attempt + 1
         taken.add(str(place).casefold())
-        yield Placed(row, address, file, place)
+        yield Place(row, address, file, place)
 
 
 def _safe_parts(address: str, is_url: bool) -> list[str]:

@@ -32,7 +32,7 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Tags:
+class SidecarTags:
     names: Names
     # The keys of those with a yes verdict, each with its Unix time if that is known. None if verdicts are unknown.
     confirmed: Mapping[str, float | None] | None = None
@@ -42,7 +42,7 @@ def tag_key(tag: str) -> str:
     return label_key(xml_text(tag))
 
 
-def set_tags(packet: Packet, tags: Tags, labels: Labels, saved: float | None = None) -> Names:
+def set_tags(packet: Packet, tags: SidecarTags, labels: Labels, saved: float | None = None) -> Names:
     """Returns the tags that stay deleted. `saved` is when the packet's file last changed."""
     old = Keywords(packet)
     deleted = _deletions(old, labels)

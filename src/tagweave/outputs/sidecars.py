@@ -1,4 +1,4 @@
-"""Tags as XMP sidecars, merged into those that exist. The images themselves are never written to."""
+"""SidecarTags as XMP sidecars, merged into those that exist. The images themselves are never written to."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -17,8 +17,8 @@ from tagweave.labels.xmp import keywords as xmp
 from tagweave.labels.xmp.embedded import embedded_packet
 from tagweave.labels.xmp.owners import Siblings
 from tagweave.labels.xmp.packet import Packet, xml_text
-from tagweave.outputs.places import Placed, placed
-from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags, tag_key
+from tagweave.outputs.places import Place, placed
+from tagweave.outputs.sidecar_tags import Labels, SidecarTags, set_tags, tag_key
 from tagweave.progress import abridged, task
 
 _LISTED_FAILURES = 20
@@ -52,7 +52,7 @@ def write_sidecars(
     """Write `a.jpg.xmp` for each row (address, path, tags), or with `short_names` the `a.xmp` that Lightroom reads.
 
     A sidecar lies beside its photo if that is under `folder`, and otherwise at the image's address below `folder`.
-    Tags written earlier for any of `labels` are replaced. All else in an existing sidecar is kept.
+    SidecarTags written earlier for any of `labels` are replaced. All else in an existing sidecar is kept.
 
     The optional column `confirmed` lists the tags that have a yes verdict, and `confirmed_at` the ISO 8601 time of
     each. `former` maps label names that are no longer in use to the new name, or to None for a forgotten label.
@@ -80,8 +80,8 @@ def write_sidecars(
     return writer.summary
 
 
-def _tags(row: dict[str, Any]) -> Tags:
-    tags = Tags(xmp.keyed(map(xml_text, row["tags"] or [])))
+def _tags(row: dict[str, Any]) -> SidecarTags:
+    tags = SidecarTags(xmp.keyed(map(xml_text, row["tags"] or [])))
     if "confirmed" not in row:
         return tags
     keys = [tag_key(tag) for tag in row["confirmed"] or []]
@@ -114,7 +114,7 @@ class _Writer:
             return False
         return self._was_refused or not self._found_up_to_date
 
-    def write(self, image: Placed, tags: Tags) -> None:
+    def write(self, image: Place, tags: SidecarTags) -> None:
         neighbours = self.siblings(image.file.parent).sidecars(image.file.name) if image.file else []
         targets, drafts = self._targets(image), []
         for sidecar in dict.fromkeys([*targets, *neighbours]):
@@ -132,7 +132,7 @@ class _Writer:
                     set_tags(draft.packet, kept, self.labels, draft.saved)
                 self._save(image, draft, bool(tags.names))
 
-    def _targets(self, image: Placed) -> list[Path]:
+    def _targets(self, image: Place) -> list[Path]:
         """Those that exist, or a new one."""
         there, name = self.siblings(image.place.parent), image.place.name
         existing = there.sidecars(name)
@@ -141,7 +141,7 @@ class _Writer:
             return [*existing, there.new_sidecar(name, short=True)]
         return existing or [there.new_sidecar(name, short=False)]
 
-    def _draft(self, image: Placed, sidecar: Path, neighbours: list[Path], has_tags: bool, is_target: bool) -> _Draft:
+    def _draft(self, image: Place, sidecar: Path, neighbours: list[Path], has_tags: bool, is_target: bool) -> _Draft:
         real = sidecar.resolve()
         if is_target and (not real.is_relative_to(self.folder) or real.suffix.lower() != ".xmp"):
             raise ItemError("a symbolic link leads to another kind of file, or out of the output folder")
@@ -158,7 +158,7 @@ class _Writer:
             _carry_over(image.file, packet, is_new=start is None, has_tags=has_tags)
         return draft
 
-    def _save(self, image: Placed, draft: _Draft, has_tags: bool) -> None:
+    def _save(self, image: Place, draft: _Draft, has_tags: bool) -> None:
         exists = draft.before is not None
         if draft.packet.to_bytes() == draft.before or not (exists or has_tags):
             self.summary.unchanged += 1

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.review.queues import Ids, Whereabouts
+from tagweave.review.queues import Whereabouts
+from tagweave.scoring.ranking import Ids
 from tagweave.workspace.store import Workspace
 
 

@@ -78,7 +78,7 @@ def _own_and_hosts_verdict(
     return next(iter(own["value"]), None), next(iter(hosts.filter(host=host or "", column=column)["value"]), None)
 
 
-def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> list[schemas.Page]:
+def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> list[schemas.ShowingPage]:
     catalog, ids = session.collection.catalog, shown["page_id"].implode()
     links = catalog.links.filter(pl.col("source").is_in(ids) | pl.col("target").is_in(ids)).collect()
     links = links.sort("count", descending=True, maintain_order=True)
@@ -90,10 +90,10 @@ def _pages(session: Session, shown: pl.DataFrame, label: LabelView | None) -> li
         address, title = pages.filter(page_id=page).select("address", "title").row(0)
         return schemas.Neighbour(address=address, title=title or "", probability=probability_at(scores, page))
 
-    def described(page: int, images: int, host: str | None, is_folder: bool) -> schemas.Page:
+    def described(page: int, images: int, host: str | None, is_folder: bool) -> schemas.ShowingPage:
         itself = neighbour(page)
         own, inherited = _own_and_hosts_verdict(session, label, "page", itself.address, host)
-        return schemas.Page(
+        return schemas.ShowingPage(
             **dict(itself),
             host=host or None,
             is_folder=is_folder,

@@ -27,7 +27,7 @@ class TakenError(InputError):
     """Another label has the name, and the client did not ask for a merge."""
 
 
-def record(session: Session, request: schemas.Verdicts) -> schemas.Stored:
+def record(session: Session, request: schemas.NewVerdicts) -> schemas.Stored:
     """Store a request's verdicts, or none if one is wrong."""
     ledger, store, resolved = session.ledger, session.workspace.verdicts, _resolve(session, request)
     texts = {given.label: given.label for given in request.verdicts}
@@ -116,7 +116,7 @@ def _holds_verdicts(change: log.Change) -> bool:
     return isinstance(change, log.Given) and bool(change.labels)
 
 
-def _append(session: Session, request: schemas.Verdicts, rows: Rows) -> log.Entry:
+def _append(session: Session, request: schemas.NewVerdicts, rows: Rows) -> log.Entry:
     labels = list(dict.fromkeys(str(verdict.label) for verdict, _ in rows))
 
     def stays_in_audit(verdict: Verdict, image: int | None) -> bool:
@@ -137,7 +137,7 @@ def _answered_by_others(session: Session, name: str, rows: Rows, action: int | N
     return session.cards(ids[~np.isnan(label.answers.merged[ids]) & (label.answers.entry[ids] != action)], label).images
 
 
-def _resolve(session: Session, request: schemas.Verdicts) -> Rows:
+def _resolve(session: Session, request: schemas.NewVerdicts) -> Rows:
     collection, on_images = session.collection, [given for given in request.verdicts if given.image is not None]
     if request.audit and len(on_images) < len(request.verdicts):
         raise InputError("An audit answer is about an image, not a page or host.")

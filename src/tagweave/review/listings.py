@@ -9,13 +9,12 @@ from tagweave.review.audits.sample import Training
 from tagweave.review.audits.thresholds import tagging_scores
 from tagweave.review.http import schemas
 from tagweave.review.session import LabelView, Session
+from tagweave.scoring.ranking import Ids, highest, likely_wrong
 
 _HISTOGRAM_BINS = 50
 
 
-def queue(
-    session: Session, label: LabelView, name: schemas.QueueName, count: int, left_out: queues.Ids | None = None
-) -> queues.Ids:
+def queue(session: Session, label: LabelView, name: schemas.QueueName, count: int, left_out: Ids | None = None) -> Ids:
     """The first `count` images of a queue."""
     answers, where = label.answers, session.collection.where
     eligible = np.ones(session.collection.size, bool)
@@ -25,7 +24,7 @@ def queue(
         return np.flatnonzero(eligible & (answers.merged == (name == "yes")))[:count]
     # An audit asks even what follows from other labels: to skip that would bias its sample.
     unanswered = eligible & np.isnan(answers.merged if name == "audit" else session.ledger.said([label.name])[:, 0])
-    if label.probabilities is None:
+    if label.probabilities is None or label.unaided is None:
         # Ids follow the images' hashes, so the first ones are a fair sample.
         return np.flatnonzero(unanswered)[: count if name == "useful" else 0]
     if name == "audit":
@@ -33,10 +32,10 @@ def queue(
         plan = session.plan(label.name).without(~np.isnan(answers.training))
         return plan.upcoming(np.where(unanswered, np.nan, 0), count)
     if name == "top":
-        return queues.highest(label.probabilities, unanswered, count)
+        return highest(label.probabilities, unanswered, count)
     if name == "suspect":
         doubted = np.where(eligible & ~_confirmed(session, label), answers.training, np.nan)
-        return queues.likely_wrong(label.unaided_scores(), doubted, count)
+        return likely_wrong(label.unaided(slice(None)), doubted, count)
     if not session.ledger.counts(label.name)["yes"]:
         return queues.best_matches(label.probabilities, unanswered, where, count)
     return queues.most_useful(label.probabilities, answers.training, unanswered, where, count)

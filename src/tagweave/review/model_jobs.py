@@ -9,21 +9,23 @@ from typing import TYPE_CHECKING, Any, Literal
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.session import fit_version
 from tagweave.scoring.settings import settings_of
-from tagweave.workspace.fits import Fit, FitSettings
+from tagweave.workspace.fits import FitSettings
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import Standing, Truth
+from tagweave.workspace.verdicts.standing import Standing, Targets
 
 if TYPE_CHECKING:
     from tagweave.features.embedding import Embedder
     from tagweave.features.encoder import EncoderSpec
     from tagweave.scoring.fitting import Fitter
-    from tagweave.scoring.model import SavedModel
+    from tagweave.scoring.model import Model
 
 _NICENESS = 10
 
 
 def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "busy"]:
     """Fit to the verdicts as they are now, with the workspace's names and options."""
+    from tagweave.scoring.parts import fit_any_size
+
     _give_way_to_the_server()
     workspace = Workspace(path)
     try:
@@ -33,14 +35,14 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "bus
         return "busy"
     started_from = workspace.manifest.catalog, fit_version(workspace)
     standing = Standing.read(workspace)
-    settings, revision, truth = settings_of(standing.history), standing.history.revision, standing.truth()
+    settings, revision, targets = settings_of(standing.history), standing.history.revision, standing.targets()
     del standing
     fitter = _fitter(path, workspace.catalog.version, settings.use)
     fitter.settings = settings
     try:
-        fit = _fit(workspace, fitter, truth)
+        fit = fit_any_size(workspace, fitter, targets)
     except InputError:
-        if _has_a_lead(fitter, truth):
+        if _has_a_lead(fitter, targets):
             raise
         return "nothing to learn"
     try:
@@ -57,7 +59,7 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
     from tagweave.scoring.reasons import reasons
 
     (image, label), loaded = question, _latest(path)
-    if "effects" not in loaded.fit.arrays:
+    if loaded.fit.effects is None:
         raise InputError("This fit keeps no reasons: it was made in parts, or by an earlier version.")
     found: dict[str, Any] = reasons(loaded.workspace, loaded.fit, [image], [label])[0][label]
     return found
@@ -65,32 +67,23 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
 
 def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]:
     """Each label with its probability and threshold."""
-    from tagweave.scoring.predicting import predict_one
+    from tagweave.scoring.predicting import score_image
 
     (data, text), model = upload, _latest(path).model
     [(_, embedded)] = _embedder(model.encoder).embed([("upload", data)])
     if isinstance(embedded, ItemError):
         raise embedded
-    fit = predict_one(model, embedded, text)
+    fit = score_image(model, embedded, text)
     return list(zip(fit.labels, fit.probabilities[0].tolist(), fit.thresholds.tolist(), strict=True))
 
 
-def _fit(workspace: Workspace, fitter: "Fitter", truth: Truth) -> Fit:
-    from tagweave.execution.capacity import part_size
-    from tagweave.scoring.parts import fit_in_parts
-
-    if max_nodes := part_size(workspace, fitter.settings, truth):
-        return fit_in_parts(workspace, fitter.settings, truth, max_nodes, None)
-    return fitter.fit(truth)
-
-
-def _has_a_lead(fitter: "Fitter", truth: Truth) -> bool:
+def _has_a_lead(fitter: "Fitter", targets: Targets) -> bool:
     """Whether any label has a yes, or a name that can be matched to pixels."""
     from tagweave.features.signals import wording
 
-    if any(table is not None and (table == 1).any() for table in (truth.y, truth.page_y)):
+    if any(table is not None and (table == 1).any() for table in (targets.y, targets.page_y)):
         return True
-    descriptions, _ = wording([*fitter.settings.names, *truth.labels], fitter.settings.names)
+    descriptions, _ = wording([*fitter.settings.names, *targets.labels], fitter.settings.names)
     return bool(fitter.signals.name_vectors(descriptions).directions.any())
 
 
@@ -102,7 +95,7 @@ class _Loaded:
         self.fit = fit
 
     @cached_property
-    def model(self) -> "SavedModel":
+    def model(self) -> "Model":
         from tagweave.scoring.parts import sample_of
         from tagweave.scoring.predicting import model_of
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ids = NDArray[np.intp]
+from tagweave.scoring.ranking import Ids, highest
 
 _CANDIDATES = 400
 _MOST_ANSWERED = 256
@@ -34,28 +34,11 @@ class Whereabouts:
         return np.random.default_rng(0).gumbel(size=len(self.group)).astype(np.float32)
 
 
-def highest(scores: NDArray[Any], eligible: NDArray[np.bool_], count: int) -> Ids:
-    """The `count` eligible images of highest score, best first, and the lower id first among equals."""
-    ids = np.flatnonzero(eligible)
-    values = scores[ids]
-    if 0 < count < len(ids):
-        least = np.partition(values, -count)[-count]
-        kept = np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)[:count]])
-        ids, values = ids[kept], values[kept]
-    return ids[np.argsort(-values, kind="stable")[:count]]
-
-
 def best_matches(probabilities: NDArray[Any], eligible: NDArray[np.bool_], where: Whereabouts, count: int) -> Ids:
     """The highest scores, with near-duplicates of the first few moved behind them."""
     ids = highest(probabilities, eligible, max(count, _CANDIDATES))
     firsts = np.sort(np.unique(where.group[ids[:_CANDIDATES]], return_index=True)[1])
     return np.concatenate([ids[firsts], np.delete(ids, firsts)])[:count]
-
-
-def likely_wrong(held_out: NDArray[Any], y: NDArray[Any], count: int) -> Ids:
-    """Verdicts that the model contradicts when it has not seen them, the surest contradiction first."""
-    disagreement = np.abs(y - held_out)
-    return highest(disagreement, disagreement > 0.5, count)
 
 
 def most_useful(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tagweave.features.encoder import EncoderSpec, embed_texts
 from tagweave.features.text import image_texts
 from tagweave.review.collection import Collection
-from tagweave.review.queues import Ids, highest
+from tagweave.scoring.ranking import Ids, highest
 from tagweave.workspace.store import Workspace
 
 _SEARCHES_KEPT = 8

@@ -1,9 +1,9 @@
 """An open workspace: its images, its verdicts and its latest scores, as the server answers from them."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,22 +34,16 @@ class LabelView:
     answers: Answers
     probabilities: NDArray[Any] | None = None
     page_probabilities: NDArray[Any] | None = None
-    held_out: NDArray[Any] | None = None
     threshold: float | None = None
+    unaided: Callable[[Any], NDArray[Any]] | None = None  # Some images' probabilities without their own verdicts.
 
     def require_scores(self) -> tuple[NDArray[Any], float]:
         if self.probabilities is None or self.threshold is None:
             raise InputError(f"The label {self.name!r} has no scores yet.")
         return self.probabilities, self.threshold
 
-    def unaided_scores(self, images: Any = slice(None)) -> NDArray[Any]:
-        """Each image's probability without its own verdict. One that is newer than the fit has had no effect yet."""
-        scores = self.require_scores()[0][images]
-        held_out = scores if self.held_out is None else self.held_out[images]
-        return np.asarray(np.where(np.isnan(held_out), scores, held_out))
 
-
-class _Scored:
+class _LoadedFit:
     def __init__(self, fit: Fit, plans: AuditPlans, ledger: Ledger) -> None:
         self.fit, self._ledger, thresholds = fit, ledger, Thresholds(fit, plans)
         # A label that the model could not learn has nothing but zeros.
@@ -69,7 +63,7 @@ class Session:
         self.ledger = Ledger(self.workspace, self.collection)
         self.plans = AuditPlans(self.workspace.verdicts, self.collection.catalog)
         self.search = Search(self.workspace, self.collection)
-        self._scored: _Scored | None = None
+        self._loaded: _LoadedFit | None = None
         self.fit_version = ""
         self.fit_revision: int | None = None
         self._loading = threading.Lock()
@@ -81,19 +75,19 @@ class Session:
             version = fit_version(self.workspace)
             if version != self.fit_version:
                 header, fit = self.workspace.fit_header(), self.workspace.load_fit()
-                self._scored = _Scored(fit, self.plans, self.ledger) if fit else None
+                self._loaded = _LoadedFit(fit, self.plans, self.ledger) if fit else None
                 self.fit_version = version
                 self.fit_revision = header.verdict_revision if header and fit else None
 
     @property
     def fit(self) -> Fit | None:
-        return self._scored.fit if self._scored else None
+        return self._loaded.fit if self._loaded else None
 
     def require_fit(self) -> tuple[Fit, dict[str, Threshold]]:
         """With its thresholds."""
-        if (scored := self._scored) is None:
+        if (loaded := self._loaded) is None:
             raise InputError("Nothing has been fitted yet. Add a label first.")
-        return scored.fit, scored.thresholds()
+        return loaded.fit, loaded.thresholds()
 
     @property
     def labels(self) -> list[str]:
@@ -109,18 +103,18 @@ class Session:
         (fit, column, threshold), answers = self._scores_of(name), self.ledger.answers(name)
         if fit is None:
             return LabelView(name, answers)
-        scores = fit.probabilities, fit.page_probabilities, fit.arrays.get("held_out")
-        probabilities, of_pages, held_out = (None if values is None else values[:, column] for values in scores)
-        return LabelView(name, answers, probabilities, of_pages, held_out, threshold)
+        of_pages = None if fit.page_probabilities is None else fit.page_probabilities[:, column]
+        unaided = partial(fit.unaided, columns=column)
+        return LabelView(name, answers, fit.probabilities[:, column], of_pages, threshold, unaided)
 
     def tagged(
         self, labels: list[str], images: Any = slice(None), tried: Mapping[str, float] = {}
     ) -> NDArray[np.bool_]:
         """(images, labels), as an export would have it with the `tried` thresholds."""
-        if (scored := self._scored) is None:
+        if (loaded := self._loaded) is None:
             return np.asarray(self.ledger.said(labels, images) == 1)
-        fit, taxonomy = scored.fit, scored.fit.settings.taxonomy
-        family, known = taxonomy.family(labels), {label: found.value for label, found in scored.thresholds().items()}
+        fit, taxonomy = loaded.fit, loaded.fit.settings.taxonomy
+        family, known = taxonomy.family(labels), {label: found.value for label, found in loaded.thresholds().items()}
         thresholds = [tried.get(label, known.get(label, np.inf)) for label in family]
         columns = [column for column, label in enumerate(fit.labels) if label in family]
         scores = columns_for(family, [fit.labels[k] for k in columns], fit.probabilities[images][:, columns], 0)
@@ -144,10 +138,10 @@ class Session:
                 if lacks_plan():
                     self.workspace.verdicts.append(AuditPlanned(label.name), data=data)
 
-    def describe(self, name: str) -> schemas.Label:
+    def describe(self, name: str) -> schemas.LabelSummary:
         description, counts = self.ledger.history.names.get(name, name), self.ledger.counts(name)
         fit, _, threshold = self._scores_of(name)
-        return schemas.Label(
+        return schemas.LabelSummary(
             name=name,
             description="" if description == name else description,
             **{what: counts[what] for what in ("yes", "no", "pages", "hosts", "imported")},
@@ -168,16 +162,16 @@ class Session:
         if label and (verdict := verdict_at(label.answers.merged, image)) is not None:
             entry, given = self.ledger.given(label.answers.entry[image])
             card.verdict, card.by, card.source = verdict, entry.author, given.source
-            if label.probabilities is not None and not np.isnan(label.answers.training[image]):
-                card.held_out = float(label.unaided_scores(image))
+            if label.unaided and not np.isnan(label.answers.training[image]):
+                card.held_out = float(label.unaided(image))
         return card
 
     def _scores_of(self, name: str) -> tuple[Fit | None, int, float | None]:
         """The fit, if it has the label, with the label's column and threshold."""
-        scored = self._scored
-        if scored is None or (column := scored.columns.get(name)) is None:
+        loaded = self._loaded
+        if loaded is None or (column := loaded.columns.get(name)) is None:
             return None, 0, None
-        return scored.fit, column, scored.thresholds()[name].value
+        return loaded.fit, column, loaded.thresholds()[name].value
 
 
 def fit_version(workspace: Workspace) -> str:

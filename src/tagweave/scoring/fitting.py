@@ -12,10 +12,10 @@ from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.model import Annotation
 from tagweave.progress import say
-from tagweave.scoring.model import SavedModel
+from tagweave.scoring.model import Model
 from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import Truth, columns_for
+from tagweave.workspace.verdicts.standing import Targets, columns_for
 
 _LABELS_NAMED = 8
 
@@ -28,13 +28,13 @@ class Fitter:
         self._evidence: Evidence | None = None
         self._names: tuple[object, NameVectors, NameEvidence] | None = None
 
-    def fit(self, truth: Truth) -> Fit:
-        return self.learn(truth)[0]
+    def fit(self, targets: Targets) -> Fit:
+        return self.learn(targets)[0]
 
-    def learn(self, truth: Truth, portable: bool = False) -> tuple[Fit, SavedModel]:
+    def learn(self, targets: Targets, portable: bool = False) -> tuple[Fit, Model]:
         """See `Annotator.fit` for `portable`."""
         settings = self.settings
-        labels = list(dict.fromkeys([*settings.names, *truth.labels]))
+        labels = list(dict.fromkeys([*settings.names, *targets.labels]))
         if not labels:
             raise InputError("There is nothing to learn: no label has a name or a verdict.")
         descriptions, phrases = wording(labels, settings.names)
@@ -44,16 +44,14 @@ class Fitter:
             self._names = (descriptions, phrases, rules.paths), vectors, self.signals.names(vectors, phrases, rules)
         _, vectors, names = self._names
 
-        evidence = self._evidence_for(names, has_verdicts=bool(truth.labels))
-        y, page_y = verdict_tables(truth, labels, evidence.graph is not None)
+        evidence = self._evidence_for(names, has_verdicts=bool(targets.labels))
+        y, page_y = verdict_tables(targets, labels, evidence.graph is not None)
         found = Annotator(evidence, settings.precision).fit(y, page_y, names=names, portable=portable)
         topics = self.signals.topics if found.model.learners.text.any() else None
-        model = SavedModel(labels, self.signals.encoder, settings, phrases, vectors, topics, found.model)
+        model = Model(labels, self.signals.encoder, settings, phrases, vectors, topics, found.model)
 
         fit = fit_of(found, model)
-        fit.details = {"descriptions": descriptions, "phrases": phrases, "notes": self._notes(fit, descriptions, truth)}
-        fit.arrays |= {"start": found.start, "effects": found.effects}
-        fit.arrays |= {"mention_effects": found.mention_effects, "topic_effects": found.topic_effects}
+        self._remark_on(fit, descriptions, targets)
         return fit, model
 
     def _evidence_for(self, names: NameEvidence, has_verdicts: bool) -> Evidence:
@@ -66,7 +64,7 @@ class Fitter:
             raise InputError(f"These sources have no {' or '.join(use)} to learn from. Add pixels to --use.")
         return evidence
 
-    def _notes(self, fit: Fit, descriptions: list[str], truth: Truth) -> list[str]:
+    def _remark_on(self, fit: Fit, descriptions: list[str], targets: Targets) -> None:
         """Say what could not be learnt. It is an error only if that is everything."""
         by_cause: dict[str, list[str]] = {}
         for label in (unlearnt := np.flatnonzero(~fit.probabilities.any(axis=0))):
@@ -75,7 +73,7 @@ class Fitter:
             f"No image is tagged {few(names)}: there is no positive example, and {cause}."
             for cause, names in by_cause.items()
         ]
-        if truth.page_y is not None and fit.page_probabilities is None:
+        if targets.page_y is not None and fit.page_probabilities is None:
             notes.append(
                 "The verdicts on pages and hosts are not used: they need links in --use, and two pages or more."
             )
@@ -83,7 +81,6 @@ class Fitter:
             raise InputError("\n".join([*notes, "Give some examples with `tagweave label FILE`."]))
         for note in notes:
             say(note)
-        return notes
 
     def _why_unusable(self, description: str) -> str:
         if not description:
@@ -93,7 +90,7 @@ class Fitter:
         return f"the encoder {self.signals.encoder.name} cannot read label names"
 
 
-def fit_of(found: Annotation, model: SavedModel) -> Fit:
+def fit_of(found: Annotation, model: Model) -> Fit:
     """With probabilities that obey the hierarchy and the groups."""
     taxonomy, probabilities, held_out = model.settings.taxonomy, found.probabilities, found.held_out
     of_pages = found.page_probabilities
@@ -103,16 +100,16 @@ def fit_of(found: Annotation, model: SavedModel) -> Fit:
         unaided = rules.consistent(np.where(is_judged, held_out[rows], probabilities[rows]))
         probabilities, held_out[rows] = rules.consistent(probabilities), np.where(is_judged, unaided, np.nan)
         of_pages = None if of_pages is None else taxonomy.for_pages().over(model.labels).consistent(of_pages)
-    return Fit(model.labels, probabilities, found.thresholds, of_pages, {"held_out": held_out}, {}, model.settings)
+    return Fit(model.labels, probabilities, found.thresholds, of_pages, held_out, model.settings, found.effects)
 
 
-def verdict_tables(truth: Truth, labels: list[str], with_pages: bool) -> tuple[Array, Array | None]:
+def verdict_tables(targets: Targets, labels: list[str], with_pages: bool) -> tuple[Array, Array | None]:
     """`y` and `page_y`, with a column for each of `labels`."""
 
     def widened(table: Array) -> Array:
-        return table if truth.labels == labels else columns_for(labels, truth.labels, table, np.nan)
+        return table if targets.labels == labels else columns_for(labels, targets.labels, table, np.nan)
 
-    return widened(truth.y), widened(truth.page_y) if with_pages and truth.page_y is not None else None
+    return widened(targets.y), widened(targets.page_y) if with_pages and targets.page_y is not None else None
 
 
 def few(labels: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from tagweave.estimators.kernel_map import KernelMap
 from tagweave.features.encoder import EncoderSpec
 from tagweave.features.names import NameVectors
 from tagweave.features.topics import Topics
-from tagweave.learning.model import Model, Step
+from tagweave.learning.model import Step, Weights
 from tagweave.learning.signals.classes import Classes
 from tagweave.learning.signals.learners import Learners
 from tagweave.learning.signals.naming import Naming
@@ -21,28 +21,28 @@ from tagweave.workspace.models.schema import SCHEMA
 
 
 @dataclass(frozen=True)
-class SavedModel:
+class Model:
     labels: list[str]
     encoder: EncoderSpec
     settings: FitSettings
     phrases: list[str]  # What to look for in text, for each label.
     names: NameVectors
     topics: Topics | None
-    weights: Model
+    weights: Weights
 
 
-def write_model(model: SavedModel, path: Path) -> None:
+def write_model(model: Model, path: Path) -> None:
     header = {"labels": model.labels, "phrases": model.phrases, "settings": asdict(model.settings)}
     encoder = {"encoder": model.encoder.to_json(), "encoder_route": _route(path, model.encoder)}
     write_model_file(path, header | encoder, _arrays(model))
 
 
-def read_model(path: Path) -> SavedModel:
-    def build(header: Mapping[str, Any], arrays: Arrays) -> SavedModel:
+def read_model(path: Path) -> Model:
+    def build(header: Mapping[str, Any], arrays: Arrays) -> Model:
         settings, encoder = FitSettings.from_json(header["settings"]), _encoder(header, path)
         names = NameVectors(**_group(arrays, "names"))
         topics = Topics.from_arrays(arrays) if _group(arrays, "topics") else None
-        return SavedModel(header["labels"], encoder, settings, header["phrases"], names, topics, _weights(arrays))
+        return Model(header["labels"], encoder, settings, header["phrases"], names, topics, _weights(arrays))
 
     return read_model_file(path, build)
 
@@ -63,7 +63,7 @@ def _encoder(header: Mapping[str, Any], path: Path) -> EncoderSpec:
     return encoder
 
 
-def _arrays(model: SavedModel) -> dict[str, Any]:
+def _arrays(model: Model) -> dict[str, Any]:
     weights, named, learnt = model.weights, model.weights.naming, model.weights.learners
     groups = {
         "names": model.names, "name_classes": named.classes, "naming": named, "pixels": learnt.pixels,
@@ -77,13 +77,13 @@ def _arrays(model: SavedModel) -> dict[str, Any]:
     return arrays
 
 
-def _weights(arrays: Arrays) -> Model:
+def _weights(arrays: Arrays) -> Weights:
     pixels, links = _group(arrays, "pixels"), _group(arrays, "links")
     kernel = KernelMap(**pixels | {"sharpness": pixels["sharpness"].item()}) if pixels else None
     naming = Naming(Classes(**_group(arrays, "name_classes")), **_group(arrays, "naming"))
     learners = Learners(kernel, classes=Classes(**_group(arrays, "example_classes")), **_group(arrays, "learners"))
     content = Step(**_group(arrays, "content"))
-    return Model(naming, learners, content, Step(**links) if links else None, arrays["is_learnt"])
+    return Weights(naming, learners, content, Step(**links) if links else None, arrays["is_learnt"])
 
 
 def _group(arrays: Arrays, group: str) -> dict[str, Any]:

@@ -13,25 +13,25 @@ from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.model import apply_model
 from tagweave.progress import shown
 from tagweave.scoring.fitting import Fitter, fit_of, verdict_tables
-from tagweave.scoring.model import SavedModel
+from tagweave.scoring.model import Model
 from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import Truth, read_truth
+from tagweave.workspace.verdicts.standing import Targets, read_targets
 
 if TYPE_CHECKING:
     from tagweave.features.embedding import Embedded
 
 
 def model_of(
-    workspace: Workspace, settings: FitSettings, truth: Truth | None = None, for_links: bool = True
-) -> SavedModel:
+    workspace: Workspace, settings: FitSettings, targets: Targets | None = None, for_links: bool = True
+) -> Model:
     """By default from the workspace's verdicts. A model for single images alone is quicker to make."""
     with shown(False):  # The fit has already made its remarks.
-        return Fitter(workspace, settings).learn(truth or read_truth(workspace), portable=for_links)[1]
+        return Fitter(workspace, settings).learn(targets or read_targets(workspace), portable=for_links)[1]
 
 
-def predict(model: SavedModel, workspace: Workspace, truth: Truth | None = None) -> Fit:
-    """Tag the workspace's images, with its own links, and with no verdicts but `truth`."""
+def score_workspace(model: Model, workspace: Workspace, targets: Targets | None = None) -> Fit:
+    """Tag the workspace's images, with its own links, and with no verdicts but `targets`."""
     signals = Signals(workspace, model.settings.use, model.topics)
     if signals.encoder.key != model.encoder.key:
         raise InputError(
@@ -41,11 +41,11 @@ def predict(model: SavedModel, workspace: Workspace, truth: Truth | None = None)
         raise InputError("The sources hold no usable image.")
     evidence = signals.evidence(with_text=model.topics is not None)
     names = signals.names(model.names, model.phrases, model.settings.taxonomy.over(model.labels))
-    verdicts = verdict_tables(truth, model.labels, evidence.graph is not None) if truth else (None, None)
+    verdicts = verdict_tables(targets, model.labels, evidence.graph is not None) if targets else (None, None)
     return fit_of(apply_model(model.weights, evidence, names, *verdicts), model)
 
 
-def predict_one(model: SavedModel, embedded: "Embedded", text: str = "") -> Fit:
+def score_image(model: Model, embedded: "Embedded", text: str = "") -> Fit:
     """For one image with its caption."""
     fields = caption_only(text if "text" in model.settings.use else "")
     pixels, mentions = embedded.vector[None, : model.names.directions.shape[1]], find_mentions(fields, model.phrases)

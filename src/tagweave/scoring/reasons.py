@@ -8,9 +8,9 @@ import polars as pl
 
 from tagweave.arrays import Array
 from tagweave.estimators.logistic import logit, sigmoid
-from tagweave.features.signals import Signals
+from tagweave.features.signals import Signals, wording
 from tagweave.features.text import text_of
-from tagweave.learning.model import EFFECTS
+from tagweave.learning.effects import CAUSES
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
@@ -25,26 +25,26 @@ def reasons(
     workspace: Workspace, fit: Fit, image_ids: Sequence[int] | Array, labels: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
     """For each image, the reasons for each of `labels`, by default its 20 likeliest. Effects are in log odds."""
-    if "effects" not in fit.arrays:
+    if (kept := fit.effects) is None:
         return [_probabilities_alone(fit, image) for image in image_ids]
-    ids, arrays, phrases = np.asarray(image_ids, np.intp), fit.arrays, fit.details["phrases"]
+    ids, (_, phrases) = np.asarray(image_ids, np.intp), wording(fit.labels, fit.settings.names)
     signals = Signals(workspace, fit.settings.use)
     words: list[tuple[list[str], Array]] = [([], np.empty((0, len(fit.labels))))] * len(ids)
-    if arrays["topic_effects"].any():
-        words = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), arrays["topic_effects"].T)
+    if kept.topics.any():
+        words = signals.topics.word_shares(text_of(workspace.catalog, ids.tolist()), kept.topics.T)
     pages, taxonomy = _pages_by_image(workspace.catalog, ids), fit.settings.taxonomy
     is_related = [len(taxonomy.family([label])) > 1 for label in fit.labels]
 
     def explain(row: int, label: int) -> dict[str, Any]:
-        image, start = int(ids[row]), float(arrays["start"][label])
+        image, start = int(ids[row]), float(kept.start[label])
         if not (probability := float(fit.probabilities[image, label])):
             return _unexplained(probability)
-        effects = dict(zip(EFFECTS, arrays["effects"][:, image, label].tolist(), strict=True))
+        effects = dict(zip(CAUSES, kept.causes[:, image, label].tolist(), strict=True))
         if is_related[label]:
             effects["related"] = float(logit(probability)) - start - sum(effects.values())
         total = sum(map(abs, effects.values())) or 1
         spelt = dict(zip(words[row][0], words[row][1][:, label].tolist(), strict=True))
-        spelt[phrases[label]] = spelt.get(phrases[label], 0) + float(arrays["mention_effects"][image, label])
+        spelt[phrases[label]] = spelt.get(phrases[label], 0) + float(kept.mentions[image, label])
         standing = []
         if fit.page_probabilities is not None and abs(effects["links"]) >= _LEAST_EFFECT:
             for page in pages.get(image, []):

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.estimators.folds import assign_folds, page_groups
 from tagweave.features.graph import duplicate_sets
+from tagweave.features.signals import wording
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.tagging import tags
 from tagweave.progress import shown, task
@@ -18,9 +18,8 @@ from tagweave.scoring.fitting import Fitter, few
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit, FitSettings
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import Truth, columns_for, truth_from_file
-
-Array = NDArray[Any]
+from tagweave.workspace.verdicts.importing import targets_from_file
+from tagweave.workspace.verdicts.standing import Targets, columns_for
 
 _FOLDS = 5
 
@@ -30,7 +29,7 @@ class Trial:
     """What to fit on and what to test on. Nodes are the images, then the pages."""
 
     workspace: Workspace
-    training: Truth
+    training: Targets
     labels: list[str]
     nodes: Array  # (n,): tested. All are images, or all are pages.
     y: Array  # (n, K)
@@ -64,9 +63,7 @@ class Trial:
 
     def _read(self, fit: Fit, nodes: Array) -> tuple[Array, Array]:
         if not self.of_pages:
-            rows = fit.probabilities[nodes]
-            if self.hidden:  # The fit has scored each example with its fold hidden.
-                rows = np.where(np.isnan(held_out := fit.arrays["held_out"][nodes]), rows, held_out)
+            rows = fit.unaided(nodes) if self.hidden else fit.probabilities[nodes]
         elif fit.page_probabilities is not None:
             rows = fit.page_probabilities[nodes - len(self.training.y)]
         else:
@@ -78,7 +75,7 @@ class Trial:
         return columns_for(self.labels, fit.labels, rows, 0), columns_for(self.labels, fit.labels, tagged, False)
 
 
-def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:
+def cross_validation(workspace: Workspace, training: Targets, fit: Fit) -> Trial:
     """Hide each fifth of the verdicts in turn, with whole pages and near-duplicates together."""
     nodes, y = _labelled(training)
     if not len(nodes):
@@ -91,7 +88,8 @@ def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:
     # A label that lives in one fold cannot be learnt without it, unless its name stands in.
     spread = [len(np.unique(folds[column == 1])) for column in y.T]
     reads_names = "pixels" in fit.settings.use and workspace.encoder["has_text"]
-    named = {label for label, text in zip(fit.labels, fit.details["descriptions"], strict=True) if text and reads_names}
+    descriptions, _ = wording(fit.labels, fit.settings.names)
+    named = {label for label, text in zip(fit.labels, descriptions, strict=True) if text and reads_names}
     usable = [label for label, count in zip(training.labels, spread, strict=True) if count > 1 or label in named]
     labels, truth = _with_verdicts(usable, columns_for(usable, training.labels, y[tested], np.nan))
     if not labels:
@@ -108,9 +106,9 @@ def cross_validation(workspace: Workspace, training: Truth, fit: Fit) -> Trial:
     return Trial(workspace, training, labels, nodes[tested], truth, groups[tested], hidden, notes=notes)
 
 
-def against_file(workspace: Workspace, training: Truth, fit: Fit, path: Path, partial: bool) -> Trial:
+def against_file(workspace: Workspace, training: Targets, fit: Fit, path: Path, partial: bool) -> Trial:
     """Test on a label file, less everything that the fit was trained on."""
-    catalog, given = workspace.catalog, truth_from_file(workspace, path, partial)
+    catalog, given = workspace.catalog, targets_from_file(workspace, path, partial)
     spelt = list(known_spelling(given.labels, fit.labels).values())
     shared = [label for label in fit.labels if label in spelt]
     if not shared:
@@ -143,13 +141,13 @@ def copy_sets(catalog: Catalog) -> Array:
     return np.concatenate([duplicate_sets(catalog), catalog.image_count + np.arange(catalog.page_count)])
 
 
-def _quiet_fit(fitter: Fitter, truth: Truth) -> Fit:
+def _quiet_fit(fitter: Fitter, truth: Targets) -> Fit:
     """Its remarks would not be true of the real fit."""
     with shown(False):
         return fitter.fit(truth)
 
 
-def _labelled(truth: Truth) -> tuple[Array, Array]:
+def _labelled(truth: Targets) -> tuple[Array, Array]:
     """The nodes with any verdict, and their rows."""
     tables = [truth.y] if truth.page_y is None else [truth.y, truth.page_y]
     known = [~np.isnan(table).all(axis=1) for table in tables]
@@ -187,7 +185,7 @@ def _showing(catalog: Catalog) -> csr_array:
     return csr_array((np.ones(pairs.shape[1], np.float32), pairs), shape=(catalog.page_count, catalog.image_count))
 
 
-def _without(truth: Truth, nodes: Array) -> Truth:
+def _without(truth: Targets, nodes: Array) -> Targets:
     images = len(truth.y)
     y, page_y = truth.y.copy(), None if truth.page_y is None else truth.page_y.copy()
     y[nodes[nodes < images]] = np.nan

@@ -1,1 +1,1 @@
-"""One module for each step of a project, joining the stages below it."""
+"""One module a command."""

@@ -1,20 +1,21 @@
-"""Measuring the stored fit, by cross-validation or against a label file."""
+"""`tagweave evaluate`: measure the stored fit, by cross-validation or against a label file."""
 
 import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.learning.intervals import estimate
 from tagweave.review.audits.tallying import precision_notes
 from tagweave.review.audits.thresholds import Threshold, audit_records, read_thresholds
 from tagweave.scoring.parts import sample_of
-from tagweave.scoring.trials import Array, Trial, against_file, cross_validation
-from tagweave.steps.fit import current_fit
+from tagweave.scoring.refitting import current_fit
+from tagweave.scoring.trials import Trial, against_file, cross_validation
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import read_truth
+from tagweave.workspace.verdicts.standing import read_targets
 
 
 def evaluate(
@@ -24,15 +25,15 @@ def evaluate(
     if report is not None and (report.is_dir() or report.suffix.lower() not in (".html", ".htm")):
         raise InputError(f"{report}: the report is one HTML file, so give a name that ends in .html.")
     fit = current_fit(workspace, rescan=False)
-    if fit.is_in_parts and truth_file is not None and report is not None:
+    if fit.sample is not None and truth_file is not None and report is not None:
         raise InputError("This graph is fitted in parts, so a report needs cross-validation: leave out --truth.")
     thresholds = read_thresholds(workspace, fit)
     if truth_file is not None:
-        trial = against_file(workspace, read_truth(workspace), fit, truth_file, partial)
+        trial = against_file(workspace, read_targets(workspace), fit, truth_file, partial)
         return _measured(trial, fit, thresholds, truth_file, report)
     with sample_of(workspace, fit) as (sample, fit):
         try:
-            trial = cross_validation(sample, read_truth(sample), fit)
+            trial = cross_validation(sample, read_targets(sample), fit)
         except InputError as error:
             if report is not None or not (audits := audit_records(thresholds, fit.settings.precision)):
                 raise

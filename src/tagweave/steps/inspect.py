@@ -1,4 +1,4 @@
-"""Everything known about an image: its size, its pages, the words that the model reads, and its scores."""
+"""`tagweave inspect`: an image's size, its pages, the words that the model reads, and its scores."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

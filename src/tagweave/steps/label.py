@@ -1,46 +1,30 @@
-"""Importing a label file: match its rows to the catalog, and log what is new in it."""
+"""`tagweave label`: log what is new in a label file."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tagweave.errors import InputError
 from tagweave.labels.changes import changes
 from tagweave.labels.entries import Given, Imported, Source
+from tagweave.labels.files import LabelFile
 from tagweave.labels.history import History
 from tagweave.labels.identity import known_spelling, label_key
-from tagweave.labels.paths import Paths
 from tagweave.labels.placing import describe_change
-from tagweave.labels.statements import VERDICT
+from tagweave.labels.statements import CELL, VERDICT
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.progress import abridged, counted, say
+from tagweave.progress import counted, say
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.store import Workspace
+from tagweave.workspace.verdicts.importing import LabelImport, match_label_file
 from tagweave.workspace.verdicts.label_files import find_file, relative_path
 
-if TYPE_CHECKING:
-    from tagweave.labels.files import LabelFile
-
-_ROWS_SHOWN = 20
-_CELL = ["kind", "subject", "label"]
 _SOURCES: dict[bool, Source] = {False: "file", True: "audit"}
 
 
-@dataclass(frozen=True)
-class LabelImport:
-    reading: str  # How the file was understood.
-    labels: list[str]
-    matched: int  # Distinct images, pages or hosts.
-    unmatched: list[str]  # One line for each name that was left out, with its row and the cause.
-    contradictions: list[str]  # One line for each yes and no on the same thing. The later row counts.
-    unplaced: list[str] = field(repr=False)  # The names in `unmatched`.
-    parents: dict[str, str | None]  # By child.
-
-
-def import_labels(workspace: Workspace, path: Path, partial: bool = False) -> LabelImport:
-    report, verdicts = match_label_file(workspace, path, partial)
+def import_labels(workspace: Workspace, path: Path, content: LabelFile) -> LabelImport:
+    report, verdicts = match_label_file(workspace, path, content)
     store, path = workspace.verdicts, path.resolve()
     with store.writing():
         file = find_file(store.history(), path, workspace.path) or store.last() + 1
@@ -81,27 +65,6 @@ def import_labels(workspace: Workspace, path: Path, partial: bool = False) -> La
     return replace(report, labels=labels, parents=parents)
 
 
-def read_label_file(path: Path, partial: bool, history: History) -> "LabelFile":
-    """With each `animal>dog` as two labels."""
-    from tagweave.labels.files import read_labels
-
-    file = read_labels(path, partial)
-    if file.parents is not None:
-        return file
-    # A name with `>` that a file gave as one label stays one, also after a rename.
-    whole = [old for old, new in history.former.items() if new and ">" in old]
-    own = [label for label in file.labels if ">" not in label]
-    try:
-        paths = Paths.read(file.labels, [*history.labels, *whole, *own])
-        Taxonomy().changed(paths.parents)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    label = pl.col("label").replace({text: levels[-1] for text, levels in paths.levels.items()})
-    reading = " ".join([file.reading, *paths.remarks])
-    verdicts = file.verdicts.with_columns(label)
-    return replace(file, labels=paths.labels, verdicts=verdicts, reading=reading, parents=paths.parents)
-
-
 def _taxonomy_after(history: History, imported: Imported) -> Taxonomy:
     """Only the parents that are new in the file must fit the workspace's. Later changes stand over the others."""
     earlier = history.imports[imported.file][1].parents if imported.file in history.imports else {}
@@ -128,79 +91,5 @@ def _sparing_parents(verdicts: pl.DataFrame, taxonomy: Taxonomy, labels: list[st
     above = pl.DataFrame(pairs, ["label", "above"], orient="row")
     spared = verdicts.filter("value").join(above, on="label", maintain_order="left")
     spared = spared.with_columns(label="above", value=pl.lit(None, pl.Boolean)).drop("above")
-    spared = spared.unique(_CELL, maintain_order=True).join(verdicts, on=_CELL, how="anti", maintain_order="left")
+    spared = spared.unique(CELL, maintain_order=True).join(verdicts, on=CELL, how="anti", maintain_order="left")
     return pl.concat([verdicts, spared])
-
-
-def match_label_file(workspace: Workspace, path: Path, partial: bool) -> tuple[LabelImport, pl.DataFrame]:
-    """How the file was read, and its verdicts: the columns of `VERDICT`, and `is_audit`."""
-    from tagweave.labels.files.matching import without_logins
-
-    file, key = read_label_file(path, partial, workspace.verdicts.history()), ["kind", "name"]
-    names = file.verdicts.unique(key, keep="first", maintain_order=True).select(*key, "row")
-    matches = pl.concat(
-        _match(workspace.catalog, str(kind), group["name"]) for (kind,), group in names.group_by("kind")
-    )
-    names = names.join(matches, on=key, maintain_order="left")
-    lost = names.filter(pl.col("subject").is_null()).select("row", "name", "problem")
-    lost = lost.with_columns(without_logins(lost["name"]))
-    unmatched = [f"row {row}: {name}: {problem}" for row, name, problem in lost.iter_rows()]
-    found = names.drop_nulls("subject").drop("row", "problem")
-    if found.is_empty():
-        raise InputError(
-            f"{path}: none of its rows matches any {file.subject} in the workspace.{_listed(unmatched, 3)}"
-        )
-
-    rows = file.verdicts.drop_nulls("label" if file.complete else ["label", "value"])
-    rows = rows.join(found, on=key, maintain_order="left")
-    rows, found = (table.with_columns(without_logins(table["name"])) for table in (rows, found))
-    contradictions = _contradictions(rows)
-    rows = rows.sort(pl.col("value").is_not_null(), maintain_order=True).unique(_CELL, keep="last", maintain_order=True)
-    listed = found.unique(["kind", "subject"], keep="first", maintain_order=True)
-    others = listed.filter(file.complete).with_columns(label=pl.lit(None, pl.String), value=False, is_audit=False)
-    verdicts = pl.concat(table.select(*VERDICT, "is_audit") for table in (others, rows))
-
-    subjects = [counted(count, kind) for kind, count in listed.group_by("kind", maintain_order=True).len().iter_rows()]
-    say(f"{path}: {file.reading}")
-    say(f"Matched {', '.join(subjects)}, with {counted(len(file.labels), 'label')}.")
-    if unmatched:
-        say(f"Left out {len(unmatched):,}:{_listed(unmatched, _ROWS_SHOWN)}")
-    if contradictions:
-        times = counted(len(contradictions), "place")
-        say(f"It contradicts itself in {times}, where the later row counts:{_listed(contradictions, _ROWS_SHOWN)}")
-    unplaced, parents = lost["name"].to_list(), file.parents or {}
-    return LabelImport(file.reading, file.labels, listed.height, unmatched, contradictions, unplaced, parents), verdicts
-
-
-def _contradictions(rows: pl.DataFrame) -> list[str]:
-    """Two names may be one image, so this shows only after the matching."""
-    yeses, noes = (rows.filter(value=value).unique(_CELL, keep="last") for value in (True, False))
-    both = yeses.join(noes, on=_CELL, suffix="_no").sort("row").select("label", "row", "name", "row_no", "name_no")
-    return [
-        f"{label}: yes in row {row} ({name}), no in row {other_row} ({other_name})"
-        for label, row, name, other_row, other_name in both.iter_rows()
-    ]
-
-
-def _match(catalog: Catalog, kind: str, names: pl.Series) -> pl.DataFrame:
-    """kind, name, subject (null where nothing matches), content_id, problem."""
-    from tagweave.labels.files.matching import match_images, match_pages
-
-    no_content = pl.lit(None, pl.String)
-    if kind == "image":
-        matches = match_images(names, catalog.named_images().select("address", "sha256", "path").collect())
-        keys = catalog.images.select("sha256", "content_id").collect()
-        matches = matches.join(keys, on="sha256", how="left").rename({"sha256": "subject"})
-    elif kind == "page":
-        matches = match_pages(names, catalog.pages.select("address").collect())
-        matches = matches.with_columns(subject="address", content_id=no_content)
-    else:
-        present = pl.col("name").is_in(catalog.domains().collect()["domain"].implode())
-        matches = names.to_frame("name").with_columns(
-            subject=pl.when(present).then("name"), problem=pl.lit("no page is on this host"), content_id=no_content
-        )
-    return matches.select("name", "subject", "content_id", "problem", kind=pl.lit(kind))
-
-
-def _listed(lines: list[str], most: int) -> str:
-    return "".join(f"\n  {line}" for line in abridged(lines, most))

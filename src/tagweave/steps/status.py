@@ -1,7 +1,6 @@
-"""What a workspace holds, read without loading any table unless it has an audit."""
+"""`tagweave status`: what a workspace holds, read without loading any table unless it has an audit."""
 
-from collections.abc import Iterable, Mapping
-from itertools import groupby, islice
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tagweave.ingest.freshness import source_state
@@ -9,7 +8,6 @@ from tagweave.progress import counted
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.label_files import present_place
 
-_EXAMPLES_A_REASON = 3
 _COUNTS = "pages", "links", "images", "addresses", "folders", "near_duplicates", "missing"
 
 
@@ -35,6 +33,11 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
     }
 
 
+def skipped_items(workspace: Workspace) -> Iterator[dict[str, str]]:
+    for part in workspace.catalog.skipped.collect_batches():
+        yield from part.iter_rows(named=True)
+
+
 def _audits(workspace: Workspace) -> dict[str, Any]:
     from tagweave.review.audits.thresholds import audit_records, read_thresholds
 
@@ -46,14 +49,3 @@ def describe_counts(counts: Mapping[str, Any]) -> str:
     folders = f" ({counts['folders']:,} of them folders)" if counts["folders"] else ""
     images, pages, links = (counted(counts[f"{noun}s"], noun) for noun in ("image", "page", "link"))
     return f"{images}, {pages}{folders}, {links}."
-
-
-def describe_skipped(counts: Mapping[str, int], items: Iterable[Mapping[str, str]], is_kept: bool) -> str:
-    """Each reason with its count and a few examples. `items` are sorted by reason."""
-    how = "`tagweave status --skipped` lists them" if is_kept else "with -w DIR, `tagweave status --skipped` lists them"
-    lines = [f"Skipped {sum(counts.values()):,} ({how}):"]
-    for reason, group in groupby(items, lambda item: item["reason"]):
-        examples = [item["address"][:100] for item in islice(group, _EXAMPLES_A_REASON)]
-        more = ", ..." if counts[reason] > len(examples) else ""
-        lines.append(f"  {reason}: {counts[reason]:,} ({', '.join(examples)}{more})")
-    return "\n".join(lines)

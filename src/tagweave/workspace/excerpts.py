@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,17 +10,10 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
+from tagweave.execution.partitions import Part
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.manifest import FORMAT
 from tagweave.workspace.store import Workspace
-
-
-@dataclass(frozen=True)
-class Part:
-    """Ids in ascending order. In the excerpt, an id becomes its place in these arrays."""
-
-    images: NDArray[Any]
-    pages: NDArray[Any]
 
 
 @contextmanager

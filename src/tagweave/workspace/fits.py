@@ -12,10 +12,15 @@ from tagweave.files import atomic
 from tagweave.labels.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from tagweave.arrays import Array
+    from tagweave.execution.partitions import Part
+    from tagweave.learning.effects import Effects
 
 SIGNALS = ("pixels", "text", "links")
-_EXTRA = "arrays."
+# The names of the arrays in the file.
+_SCORES = "probabilities", "thresholds", "page_probabilities", "arrays.held_out"
+_EFFECTS = "arrays.start", "arrays.effects", "arrays.mention_effects", "arrays.topic_effects"
+_SAMPLE = "arrays.sample.images", "arrays.sample.pages"
 
 
 @dataclass(frozen=True)
@@ -32,26 +37,32 @@ class FitSettings:
         return cls(stored["names"], tuple(stored["use"]), stored["precision"], stored.get("max_nodes"), taxonomy)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Fit:
-    labels: list[str]
-    probabilities: NDArray[Any]  # (images, labels), by image_id.
-    thresholds: NDArray[Any]  # (labels,). An image is tagged when its probability is at least this.
-    page_probabilities: NDArray[Any] | None = None  # (pages, labels), by page_id.
-    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)  # What refits, reasons and saved models need.
-    details: dict[str, Any] = field(default_factory=dict)  # The same, for JSON values.
-    settings: FitSettings = field(default_factory=FitSettings)
+    """A model's scores for the images of one catalog."""
 
-    @property
-    def is_in_parts(self) -> bool:
-        return "parts" in self.details
+    labels: list[str]
+    probabilities: Array  # (images, labels), by image_id.
+    thresholds: Array  # (labels,). An image is tagged when its probability is at least this.
+    page_probabilities: Array | None = None  # (pages, labels), by page_id.
+    held_out: Array | None = None  # Like `probabilities`: a judged image's without its verdict, and NaN elsewhere.
+    settings: FitSettings = field(default_factory=FitSettings)
+    effects: Effects | None = None  # A fit in parts has no room for them.
+    sample: Part | None = None  # What a fit in parts has learnt on.
+
+    def unaided(self, images: Any = slice(None), columns: Any = slice(None)) -> Array:
+        """Each image's probabilities without its own verdict. One that is newer than the fit has had no effect yet."""
+        import numpy as np
+
+        scores = self.probabilities[:, columns][images]
+        held_out = scores if self.held_out is None else self.held_out[:, columns][images]
+        return np.asarray(np.where(np.isnan(held_out), scores, held_out))
 
 
 @dataclass(frozen=True)
 class FitHeader:
     labels: list[str]
     settings: FitSettings
-    details: dict[str, Any]
     catalog: str
     verdict_revision: int
 
@@ -60,9 +71,10 @@ def write_fit(path: Path, fit: Fit, catalog: str, verdict_revision: int) -> None
     import numpy as np
     from safetensors.numpy import save_file
 
-    header = FitHeader(fit.labels, fit.settings, fit.details, catalog, verdict_revision)
-    own = {name: getattr(fit, name) for name in ("probabilities", "thresholds", "page_probabilities")}
-    arrays = own | {_EXTRA + name: array for name, array in fit.arrays.items()}
+    header = FitHeader(fit.labels, fit.settings, catalog, verdict_revision)
+    arrays = dict(zip(_SCORES, (fit.probabilities, fit.thresholds, fit.page_probabilities, fit.held_out), strict=True))
+    for names, group in (_EFFECTS, fit.effects), (_SAMPLE, fit.sample):
+        arrays |= zip(names, group, strict=True) if group else ()
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items() if array is not None}
     with atomic(path) as partial:
         save_file(tensors, partial, metadata={"fit": json.dumps(asdict(header))})
@@ -88,13 +100,24 @@ def read_fit_header(path: Path) -> FitHeader:
         length = int.from_bytes(file.read(8), "little")
         stored = json.loads(json.loads(file.read(length))["__metadata__"]["fit"])
     settings = FitSettings.from_json(stored["settings"])
-    return FitHeader(**stored | {"settings": settings})
+    return FitHeader(stored["labels"], settings, stored["catalog"], stored["verdict_revision"])
 
 
 def read_fit(path: Path) -> Fit:
     from safetensors.numpy import load_file
 
-    header, tensors = read_fit_header(path), load_file(path)
-    own = {name: array for name, array in tensors.items() if not name.startswith(_EXTRA)}
-    arrays = {name.removeprefix(_EXTRA): array for name, array in tensors.items() if name not in own}
-    return Fit(header.labels, arrays=arrays, details=header.details, settings=header.settings, **own)
+    from tagweave.execution.partitions import Part
+    from tagweave.learning.effects import Effects
+
+    header, arrays = read_fit_header(path), load_file(path)
+    probabilities, thresholds, of_pages, held_out = _SCORES
+    return Fit(
+        header.labels,
+        arrays[probabilities],
+        arrays[thresholds],
+        arrays.get(of_pages),
+        arrays.get(held_out),
+        header.settings,
+        Effects._make(arrays[name] for name in _EFFECTS) if arrays.keys() >= set(_EFFECTS) else None,
+        Part._make(arrays[name] for name in _SAMPLE) if arrays.keys() >= set(_SAMPLE) else None,
+    )

@@ -9,7 +9,7 @@ from sites import image_url
 
 from tagweave import InputError
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.standing import read_truth
+from tagweave.workspace.verdicts.standing import read_targets
 
 FIRST, SECOND = image_url("birds", 0, 0), image_url("birds", 0, 1)
 
@@ -21,7 +21,7 @@ def label(project, name, text, **options):
 
 def known(project, of="images"):
     workspace = Workspace(project.path)
-    truth, catalog = read_truth(workspace), workspace.catalog
+    truth, catalog = read_targets(workspace), workspace.catalog
     y, table, key = (
         (truth.y, catalog.addresses, "image_id") if of == "images" else (truth.page_y, catalog.pages, "page_id")
     )

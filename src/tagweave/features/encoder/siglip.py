@@ -22,7 +22,7 @@ class SiglipViews(nn.Module):
         super().__init__()
         self.embeddings, self.last_norm = backbone.embeddings, backbone.post_layernorm
         self.blocks = nn.ModuleList(
-            Block(layer, merges.get(depth), follows_merge=depth > min(merges, default=depth))
+            Layer(layer, merges.get(depth), follows_merge=depth > min(merges, default=depth))
             for depth, layer in enumerate(backbone.encoder.layers)
         )
         self.pooling = _Pooling(backbone.head)
@@ -40,7 +40,7 @@ class SiglipViews(nn.Module):
         return views
 
 
-class Block(nn.Module):
+class Layer(nn.Module):
     """One transformer layer, which may merge its tokens down to `keep` between the attention and the MLP."""
 
     def __init__(self, layer: Any, keep: int | None, follows_merge: bool) -> None:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError, ItemError
 from tagweave.execution.pool import WorkerPool
 from tagweave.learning.intervals import compare
 from tagweave.learning.metrics import auc
 from tagweave.outputs.report.page import Case, Findings, write_report
 from tagweave.outputs.thumbnails import Original, Size, render_thumbnail
-from tagweave.review.queues import highest, likely_wrong
-from tagweave.scoring.trials import Array, Trial, copy_sets
+from tagweave.scoring.ranking import highest, likely_wrong
+from tagweave.scoring.trials import Trial, copy_sets
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.verdicts.standing import columns_for
@@ -34,7 +35,7 @@ def report_on(trial: Trial, fit: Fit, probabilities: Array, tagged: Array, resul
     trained = np.flatnonzero(~np.isnan(trial.training.y).all(axis=1))
     if result["truth"] and len(trained):
         y = columns_for(fit.labels, trial.training.labels, trial.training.y[trained], np.nan)
-        doubtful += _doubtful(trained, fit.labels, y, fit.arrays["held_out"][trained], "training")
+        doubtful += _doubtful(trained, fit.labels, y, fit.unaided(trained), "training")
     copies = copy_sets(trial.workspace.catalog)
     doubtful = _worst(doubtful, copies)
     listed = {(case.node, case.label) for case in doubtful}

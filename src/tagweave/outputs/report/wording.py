@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from tagweave.progress import counted
+
 # Key, title and meaning.
 OVERALL = (
     ("map", "mAP", "Mean average precision: how clean the top of each label's ranking is"),
@@ -44,14 +46,10 @@ def chance(probability: float) -> str:
     return "under 0.1%" if probability < 0.001 else "over 99.9%" if probability > 0.999 else f"{probability:.1%}"
 
 
-def counted(count: int, plural: str) -> str:
-    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"
-
-
 def headline(result: Mapping[str, Any]) -> str:
     if result["method"] == "audit":
         return "Measured by the audits alone."
-    size = f"{counted(result['count'], result['unit'])} and {counted(len(result['labels']), 'labels')}"
+    size = f"{counted(result['count'], result['unit'].removesuffix('s'))} and {counted(len(result['labels']), 'label')}"
     if result["truth"]:
         return f"Measured against {result['truth']}, on {size}."
     return f"Measured by {result['folds']}-fold cross-validation with whole pages held out, on {size}."
@@ -74,11 +72,11 @@ def audit_sentence(audit: Mapping[str, Any]) -> str:
     if audit["precision"] is None:
         found = "no tagged image has been checked" if audit["tagged"] else "the model tags nothing"
     elif audit["checked"] == audit["tagged"]:
-        found = f"precision is {audit['precision']:.2f}, with all {counted(audit['tagged'], 'tags')} checked"
+        found = f"precision is {audit['precision']:.2f}, with all {counted(audit['tagged'], 'tag')} checked"
     else:
         bound = math.floor(100 * audit["bound"] + 1e-9) / 100
         found = f"precision is {audit['precision']:.2f}, and at least {bound:.2f} with 95% confidence"
-    parts = [f"{counted(audit['answers'], 'audit answers')}{waiting}.", f"{where}, {found}."]
+    parts = [f"{counted(audit['answers'], 'audit answer')}{waiting}.", f"{where}, {found}."]
     if basis == "proven":
         parts.append(f"That proves {wanted:g}.")
     elif basis == "raised":

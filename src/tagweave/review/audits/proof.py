@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class AuditEvidence:
     """About the images that did not train the model."""
 
     answers: int
@@ -70,7 +70,7 @@ def precision_at(sample: Sample, scores: NDArray[Any], threshold: float) -> Inte
     return sample.estimate(scores >= np.float64(threshold), RISK).precision or Interval(math.nan, 0, 1)
 
 
-def evidence(sample: Sample, scores: NDArray[Any], threshold: float, unproven: float | None) -> Evidence:
+def evidence(sample: Sample, scores: NDArray[Any], threshold: float, unproven: float | None) -> AuditEvidence:
     """`unproven` is a precision that is wanted and has no proof yet."""
     tagged = scores >= np.float64(threshold)
     result, checked = sample.estimate(tagged, RISK), int(np.count_nonzero(tagged[sample.asked]))
@@ -78,7 +78,7 @@ def evidence(sample: Sample, scores: NDArray[Any], threshold: float, unproven: f
     value, bound = (result.precision.value, result.precision.low) if result.precision else (None, None)
     if unproven is not None and checked < size:
         needed = answers_to_prove(unproven, value or 0, checked, size)
-    return Evidence(result.answered, result.waiting, size, checked, value, bound, needed)
+    return AuditEvidence(result.answered, result.waiting, size, checked, value, bound, needed)
 
 
 def answers_to_prove(wanted: float, found: float = 0, checked: int = 0, tagged: float = math.inf) -> int:

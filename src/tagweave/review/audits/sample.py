@@ -51,7 +51,7 @@ class Training(NamedTuple):
 class _Stratum(NamedTuple):
     members: NDArray[np.intp]  # Less the training examples.
     asked: NDArray[np.intp]  # The first of them, up to a gap in the answers.
-    taught: NDArray[np.intp]
+    examples: NDArray[np.intp]
 
 
 class _Cell(NamedTuple):
@@ -97,10 +97,10 @@ class AuditPlan:
         y, time = training or Training(np.full(len(answers), np.nan), np.zeros(len(answers)))
         strata = []
         for members in self.strata:
-            taught, members = members[~np.isnan(y[members])], members[np.isnan(y[members])]
+            examples, members = members[~np.isnan(y[members])], members[np.isnan(y[members])]
             unanswered = np.isnan(answers[members])
             asked = members[: unanswered.argmax()] if unanswered.any() else members
-            strata += [_Stratum(members, asked, taught)] if len(members) else []
+            strata += [_Stratum(members, asked, examples)] if len(members) else []
         return Sample(strata, answers, Training(y, time))
 
 
@@ -123,7 +123,7 @@ class Sample:
         for stratum in self.strata:
             cells, size = [], int(np.count_nonzero(tagged[stratum.members]))
             for side, count in (True, size), (False, len(stratum.members) - size):
-                asked, later = (images[tagged[images] == side] for images in (stratum.asked, stratum.taught))
+                asked, later = (images[tagged[images] == side] for images in (stratum.asked, stratum.examples))
                 cells.append(
                     _cell(count, Training(self.answers[asked], time[asked]), Training(y[later], time[later]), random)
                 )
@@ -141,13 +141,13 @@ def stratify(probabilities: NDArray[Any], threshold: float) -> NDArray[np.uint8]
     return strata
 
 
-def _cell(size: int, asked: Training, taught: Training, random: np.random.Generator) -> _Cell:
+def _cell(size: int, asked: Training, examples: Training, random: np.random.Generator) -> _Cell:
     unseen, yes = size - len(asked.y), int(asked.y.sum())
     # The possible numbers of unseen yeses, dense at both ends. A small cell gets every one.
     counts = np.unique(np.round(unseen * np.sin(np.linspace(0, np.pi / 2, _GRID)) ** 2))
     log_likelihood, later = np.zeros(len(counts)), []
     for value, among_unseen in (1, counts), (0, unseen - counts):
-        times = np.sort(taught.time[taught.y == value])
+        times = np.sort(examples.time[examples.y == value])
         later.append(len(times) - np.searchsorted(times, asked.time, "right"))
         # The images with this answer that each draw could have met, beyond the unseen ones.
         others = np.sort(later[-1][asked.y == value])

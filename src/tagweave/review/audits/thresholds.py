@@ -24,7 +24,7 @@ Basis = Literal["fit", "chosen", "proven", "raised", "group"]
 class Threshold:
     value: float
     basis: Basis
-    evidence: proof.Evidence | None = None  # What the label's audit says of its tags.
+    evidence: proof.AuditEvidence | None = None  # What the label's audit says of its tags.
 
 
 class Thresholds:
@@ -85,9 +85,7 @@ def tagging_scores(fit: Fit, label: str, thresholds: Mapping[str, float]) -> NDA
     """
     family = fit.settings.taxonomy.family([label])
     columns, rules = [fit.labels.index(name) for name in family], fit.settings.taxonomy.over(family)
-    scores, held_out = fit.probabilities[:, columns], fit.arrays.get("held_out")
-    if held_out is not None:
-        scores = np.where(np.isnan(held_out[:, columns]), scores, held_out[:, columns])
+    scores = fit.unaided(columns=columns)
     others = [thresholds[name] for name in family[1:]]
     always, ever = (tags(scores, [own, *others], rules=rules)[:, 0] for own in (math.inf, -math.inf))
     return np.where(always, math.inf, np.where(ever, scores[:, 0], -math.inf))

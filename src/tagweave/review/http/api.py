@@ -14,9 +14,9 @@ from tagweave.outputs.thumbnails import Original, Size
 from tagweave.review import edits, listings, model_jobs
 from tagweave.review.details import details
 from tagweave.review.http import schemas
-from tagweave.review.queues import Ids, highest
 from tagweave.review.service import Service
 from tagweave.review.session import LabelView, Session
+from tagweave.scoring.ranking import Ids, highest
 from tagweave.workspace.verdicts.log import current_user
 
 LARGEST_UPLOAD = 128 * 2**20
@@ -112,7 +112,7 @@ def state(
 
 
 @router.post("/labels")
-def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schemas.Label:
+def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schemas.LabelSummary:
     """Start a label from its name, or give an existing one a new description."""
     [name] = edits.add_labels(session, {label.name: label.description}).values()
     service.verdicts_changed()
@@ -120,7 +120,7 @@ def add_label(service: Running, session: Open, label: schemas.NewLabel) -> schem
 
 
 @router.post("/labels/several")
-def add_labels(service: Running, session: Open, labels: schemas.NewLabels) -> list[schemas.Label]:
+def add_labels(service: Running, session: Open, labels: schemas.NewLabels) -> list[schemas.LabelSummary]:
     """Start labels from a list of names as people type it."""
     names = edits.add_labels(session, typed_names(labels.names), labels.one_of)
     service.verdicts_changed()
@@ -136,7 +136,7 @@ def end_group(service: Running, session: Open, label: str) -> schemas.State:
 
 
 @router.post("/labels/rename")
-def rename_label(service: Running, session: Open, request: schemas.NewName) -> schemas.Label:
+def rename_label(service: Running, session: Open, request: schemas.NewName) -> schemas.LabelSummary:
     """Rename a label, or merge it into another."""
     name = edits.rename(session, request.label, request.name, request.merge)
     service.verdicts_changed()
@@ -270,7 +270,7 @@ def _provenance(session: Session, id: int) -> dict[str, Any]:
 
 
 @router.post("/verdicts")
-def add_verdicts(service: Running, session: Open, request: schemas.Verdicts) -> schemas.Stored:
+def add_verdicts(service: Running, session: Open, request: schemas.NewVerdicts) -> schemas.Stored:
     """Store verdicts. They are on disk when the answer comes, and a refit follows. If one is wrong, none is stored."""
     stored = edits.record(session, request)
     service.verdicts_changed()
@@ -296,7 +296,7 @@ def threshold(
 
 
 @router.put("/threshold")
-def choose_threshold(session: Open, choice: schemas.ThresholdChoice) -> schemas.Label:
+def choose_threshold(session: Open, choice: schemas.ThresholdChoice) -> schemas.LabelSummary:
     """Save a label's threshold. It outlasts refits, and `tagweave export` uses it."""
     return session.describe(edits.choose_threshold(session, choice.label, choice.threshold))
 

@@ -28,7 +28,7 @@ class Problem(Shape):
     detail: str
 
 
-class Label(Shape):
+class LabelSummary(Shape):
     name: str
     description: str
     yes: int
@@ -72,7 +72,7 @@ class State(Shape):
     pages: int
     changes: int
     """Grows whenever anything is stored, by anyone."""
-    labels: list[Label]
+    labels: list[LabelSummary]
     renamed: dict[str, str | None]
     """Each former label with its present name, or null if it was deleted."""
     fit: FitState
@@ -136,7 +136,7 @@ class Deal(Images):
     """Images that were left out because other clients hold them."""
 
 
-class Verdict(Shape):
+class NewVerdict(Shape):
     """A yes or no about exactly one of `image`, `page` and `host`."""
 
     label: LabelName
@@ -160,8 +160,8 @@ class Verdict(Shape):
         return self
 
 
-class Verdicts(Shape):
-    verdicts: Annotated[list[Verdict], Field(min_length=1, max_length=MOST_VERDICTS_A_REQUEST)]
+class NewVerdicts(Shape):
+    verdicts: Annotated[list[NewVerdict], Field(min_length=1, max_length=MOST_VERDICTS_A_REQUEST)]
     audit: bool = False
     """These answer the audit queue, and never train the model."""
     chosen: Literal[QueueName, "search", "similar"] | None = None
@@ -207,7 +207,7 @@ class WholeVerdict(Provenance):
     name: str
 
 
-class Interval(Shape):
+class Estimate(Shape):
     """An estimate with its 95% interval."""
 
     value: float
@@ -221,8 +221,8 @@ class Audit(Shape):
     answered: int
     waiting: int
     """Answers that count once the images before them in the audit queue have one too."""
-    precision: Interval | None
-    recall: Interval | None
+    precision: Estimate | None
+    recall: Estimate | None
 
 
 class ThresholdReport(Shape):
@@ -259,7 +259,7 @@ class Neighbour(Shape):
     probability: float | None
 
 
-class Page(Neighbour):
+class ShowingPage(Neighbour):
     """A page or folder that shows the image."""
 
     host: str | None
@@ -296,7 +296,7 @@ class Details(Shape):
     """The words that the model reads."""
     scores: list[Score]
     page_count: int
-    pages: list[Page]
+    pages: list[ShowingPage]
     """The first few, those with the fewest images first."""
     hosts: list[Host]
 

@@ -6,14 +6,12 @@ between labels that excluded each other, which is dropped. The second is approxi
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.workspace.models.schema import INPUTS
 
-Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 
 # Format 1 did not store these.

@@ -8,8 +8,8 @@ import polars as pl
 
 from tagweave import logins
 from tagweave.files import PARTIAL_PREFIX, delete
-from tagweave.ingest.cataloguing import TABLES, seal_catalog, write_tables
 from tagweave.workspace.catalog import table_file
+from tagweave.workspace.catalog_tables import TABLES, seal_catalog, write_tables
 from tagweave.workspace.format_1.manifest import looks_whole, sampled, scrub_table, urls_with_logins, without_logins
 from tagweave.workspace.manifest import FORMAT, Manifest
 from tagweave.workspace.relocation import settled

@@ -1,18 +1,15 @@
-"""Renaming and forgetting labels and label files. Each adds one entry to the log, and needs no lock."""
-
-from pathlib import Path
+"""Renaming and forgetting labels. Each only adds to the log, and needs no lock."""
 
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.entries import FileForgotten, LabelForgotten, Named, Renamed
+from tagweave.labels.entries import LabelForgotten, Named, Renamed
 from tagweave.labels.history import History
 from tagweave.labels.identity import checked_label
 from tagweave.labels.paths import Paths
 from tagweave.labels.placing import Placing
 from tagweave.progress import abridged, counted, say
 from tagweave.workspace.store import Workspace
-from tagweave.workspace.verdicts.label_files import find_file, present_place
 from tagweave.workspace.verdicts.standing import Standing
 
 _NAMES_SHOWN = 20
@@ -49,28 +46,12 @@ def new_name(history: History, old: str, path: str) -> str:
     return Paths.read([path], [label for label in history.labels if label != old or label == path]).levels[path][-1]
 
 
-def forget_label(workspace: Workspace, label: str, imported: bool = True) -> None:
-    """With its name, threshold and audit. Unless `imported`, the verdicts from label files stay."""
+def forget_label(workspace: Workspace, label: str, imported: bool = True) -> str:
+    """With its threshold and audit. Unless `imported`, the verdicts from label files stay. Returns its name."""
     with workspace.verdicts.writing():
         label = _existing(workspace.verdicts.history(), label)
         workspace.verdicts.append(LabelForgotten(label, imported))
-    say(f"Forgot the label {label!r}.")
-
-
-def forget_file(workspace: Workspace, path: Path) -> None:
-    """The file need not exist any more. What its verdicts overruled counts again."""
-    with workspace.verdicts.writing():
-        history = workspace.verdicts.history()
-        places = {file: present_place(imported, workspace.path) for file, (_, imported) in history.imports.items()}
-        by_tail = [file for file, place in places.items() if place.parts[-len(path.parts) :] == path.parts]
-        file = find_file(history, path, workspace.path) or (
-            by_tail[0] if len(by_tail) == 1 and not path.exists() else None
-        )
-        if file is None:
-            known = ", ".join(abridged([str(place) for place in places.values()], _NAMES_SHOWN)) or "none"
-            raise InputError(f"{path} was not imported into this workspace. Its label files: {known}.")
-        workspace.verdicts.append(FileForgotten(file))
-    say(f"Forgot the verdicts from {places[file]}.")
+    return label
 
 
 def _existing(history: History, spelling: str) -> str:

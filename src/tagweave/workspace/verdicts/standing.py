@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,10 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.labels.history import History
-from tagweave.labels.identity import known_spelling
 from tagweave.labels.statements import Statements, winners
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.steps.label import match_label_file
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.store import Workspace
 
@@ -22,7 +19,7 @@ Table = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Truth:
+class Targets:
     labels: list[str]
     y: Table  # (images, labels): 1, 0, or NaN for unknown.
     page_y: Table | None = None  # (pages, labels), with host verdicts spread over their pages.
@@ -116,7 +113,7 @@ class Standing:
         ]
         return pl.concat(both).unique(["node", "column"], keep="first").collect()
 
-    def truth(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Truth:
+    def targets(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Targets:
         """The verdicts in `scope` with all that they imply, by default in the workspace's taxonomy."""
         taxonomy, catalog = taxonomy or self.history.taxonomy, self.catalog
         labels, page_y = sorted(taxonomy.family(self.labels)), None
@@ -124,7 +121,7 @@ class Standing:
         y = self.table(images, catalog.image_count, labels, taxonomy)
         if scope != "audit" and self.wholes.height:
             page_y = self.table(self.pages, catalog.page_count, labels, taxonomy.for_pages())
-        return Truth(labels, y, page_y)
+        return Targets(labels, y, page_y)
 
     def table(self, verdicts: pl.DataFrame, nodes: int, labels: list[str], taxonomy: Taxonomy) -> Table:
         """(nodes, labels) of 1, 0 and NaN, with what the verdicts imply."""
@@ -168,18 +165,8 @@ class Standing:
         return standing.join(first, on=cell, how="left").with_columns(pl.col("is_audit").fill_null(False))
 
 
-def read_truth(workspace: Workspace, scope: Scope = "training") -> Truth:
-    return Standing.read(workspace).truth(scope)
-
-
-def truth_from_file(workspace: Workspace, path: Path, partial: bool = False) -> Truth:
-    """A label file's verdicts, without storing them."""
-    report, verdicts = match_label_file(workspace, path, partial)
-    history = workspace.verdicts.history()
-    spelt = known_spelling(report.labels, history.labels)
-    parents = {spelt[child]: parent and spelt[parent] for child, parent in report.parents.items()}
-    statements = Statements.of_file(list(spelt.values()), verdicts.with_columns(pl.col("label").replace(spelt)))
-    return Standing(workspace.catalog, History([]), statements).truth(taxonomy=history.taxonomy.changed(parents))
+def read_targets(workspace: Workspace, scope: Scope = "training") -> Targets:
+    return Standing.read(workspace).targets(scope)
 
 
 def columns_for(wanted: list[str], labels: list[str], values: NDArray[Any], fill: float) -> NDArray[Any]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tagweave.features.encoder.siglip import Block
+from tagweave.features.encoder.siglip import Layer
 
 _CENTRED_PRODUCTS = "query", "key", "value", "out", "fc1"
 _TOP_CODE = 255
@@ -31,7 +31,7 @@ class _Grid(NamedTuple):
 
 def quantise(network: nn.Module, pixels: Tensor, weight_bits: int) -> None:
     """Replace the layers' products by integer ones, whose inputs have the ranges that `pixels` give them."""
-    blocks: list[Any] = [module for module in network.modules() if isinstance(module, Block)]
+    blocks: list[Any] = [module for module in network.modules() if isinstance(module, Layer)]
     for block in blocks:
         for name in (*_CENTRED_PRODUCTS, "fc2"):
             setattr(block, name, _Observed(getattr(block, name)))

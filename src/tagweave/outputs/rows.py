@@ -1,0 +1,162 @@
+"""A fit as rows: one for each image address, page or host."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tagweave.errors import InputError
+from tagweave.labels.identity import known_spelling
+from tagweave.labels.tagging import overruled, tags
+from tagweave.progress import task
+from tagweave.workspace.catalog import Catalog
+from tagweave.workspace.fits import Fit
+from tagweave.workspace.verdicts.standing import Standing
+
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows of output, each of which points with its `node` at a row of the arrays."""
+
+    rows: pl.DataFrame
+    leading: list[str]  # The columns that go before the tags.
+    labels: list[str]
+    probabilities: NDArray[Any]
+    tagged: NDArray[np.bool_]
+    confirmed: NDArray[np.bool_]  # The tags that a person gave.
+    counts: NDArray[Any] | None = None
+
+
+def image_tags(standing: Standing, fit: Fit, thresholds: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    """The tags, and the verdicts that they obey."""
+    said = _verdicts(standing, standing.images, standing.catalog.image_count, fit, of_images=True)
+    return tags(fit.probabilities, thresholds, said, fit.settings.taxonomy.over(fit.labels)), said
+
+
+def _verdicts(
+    standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, of_images: bool = False
+) -> NDArray[Any]:
+    """(nodes, the fit's labels), with what they imply. A saved model may have its own spellings and taxonomy."""
+    own, fits = (
+        taxonomy if of_images else taxonomy.for_pages()
+        for taxonomy in (standing.history.taxonomy, fit.settings.taxonomy)
+    )
+    labels = list(known_spelling(fit.labels, standing.history.labels).values())
+    said = standing.table(verdicts, nodes, labels, own)
+    return said if own == fits else fits.over(fit.labels).implied(said)
+
+
+def image_rows(catalog: Catalog) -> pl.DataFrame:
+    images = catalog.images.select("sha256", "group").collect()
+    sha256 = pl.lit(images["sha256"])
+    return catalog.addresses.collect().select(
+        pl.col("address").alias("image"),
+        sha256.gather(pl.col("image_id")).alias("sha256"),
+        "captured",
+        "archive",
+        "offset",
+        "path",
+        duplicate_group=sha256.gather(pl.lit(images["group"]).gather(pl.col("image_id"))),
+        node="image_id",
+    )
+
+
+def page_rows(standing: Standing, fit: Fit, thresholds: NDArray[Any], tagged: NDArray[np.bool_]) -> ScoredRows:
+    """A page has the tags of its images and their highest probability. One without images has what links gave it."""
+    catalog = standing.catalog
+    rows = catalog.pages.select(page="address", node="page_id").collect()
+    node, image = catalog.shows.select("page_id", "image_id").unique().collect().to_numpy().T
+    images, counts = np.bincount(node, minlength=rows.height), _totals(node, tagged, image, rows.height)
+    probabilities = _highest(node, fit.probabilities, image, rows.height)
+    if fit.page_probabilities is not None:
+        probabilities = np.maximum(probabilities, fit.page_probabilities)
+    said = _verdicts(standing, standing.pages, rows.height, fit)
+    is_scored = (images == 0)[:, None] & (probabilities > 0)
+    by_links = tags(probabilities, thresholds, said, fit.settings.taxonomy.for_pages().over(fit.labels))
+    tagged = overruled(np.where(is_scored, by_links, counts > 0), said)
+    rows = rows.with_columns(images=pl.Series(images)).sort("page")
+    return ScoredRows(rows, ["page"], fit.labels, probabilities, tagged, said == 1, counts)
+
+
+def host_rows(standing: Standing, fit: Fit, pages: ScoredRows, tagged: NDArray[np.bool_]) -> ScoredRows:
+    """A host has the tags of its pages and their highest probability."""
+    catalog = standing.catalog
+    rows = (
+        catalog.pages.select("host").filter(pl.col("host") != "").unique().sort("host").with_row_index("node").collect()
+    )
+    if rows.is_empty():
+        raise InputError("No page in this workspace has a host. Try --per page.")
+    owners = catalog.pages.join(rows.lazy(), on="host").select("node", "page_id").collect()
+    host, page = owners.to_numpy().T
+    node, image = (
+        catalog.shows.join(owners.lazy(), on="page_id").select("node", "image_id").unique().collect().to_numpy().T
+    )
+    said = _verdicts(standing, standing.hosts.join(rows, on="host"), rows.height, fit)
+    return ScoredRows(
+        rows.with_columns(images=pl.Series(np.bincount(node, minlength=rows.height))),
+        ["host"],
+        fit.labels,
+        _highest(host, pages.probabilities, page, rows.height),
+        overruled(_totals(host, pages.tagged, page, rows.height) > 0, said),
+        said == 1,
+        _totals(node, tagged, image, rows.height),
+    )
+
+
+def _highest(owners: NDArray[Any], values: NDArray[Any], members: NDArray[Any], count: int) -> NDArray[Any]:
+    highest = np.zeros((count, values.shape[1]), values.dtype)
+    for column in range(values.shape[1]):
+        np.maximum.at(highest[:, column], owners, values[members, column])
+    return highest
+
+
+def _totals(owners: NDArray[Any], tagged: NDArray[np.bool_], members: NDArray[Any], count: int) -> NDArray[np.uint32]:
+    totals = np.zeros((count, tagged.shape[1]), np.uint32)
+    for column in range(tagged.shape[1]):
+        totals[:, column] = np.bincount(owners[tagged[members, column]], minlength=count)
+    return totals
+
+
+def ranked(scored: ScoredRows, label: str) -> ScoredRows:
+    label = known_spelling([label], scored.labels)[label]
+    if label not in scored.labels:
+        raise InputError(f"There is no label {label!r} to rank by. The labels: {', '.join(scored.labels)}.")
+    column = [scored.labels.index(label)]
+    probabilities = scored.probabilities[:, column]
+    rows = scored.rows[np.argsort(-probabilities[scored.rows["node"].to_numpy(), 0], kind="stable")]
+    rows = rows.with_columns(rank=pl.int_range(1, pl.len() + 1))
+    counts = None if scored.counts is None else scored.counts[:, column]
+    return ScoredRows(
+        rows, scored.leading, [label], probabilities, scored.tagged[:, column], scored.confirmed[:, column], counts
+    )
+
+
+def table_parts(scored: ScoredRows, vectors: NDArray[np.float16] | None = None) -> Iterator[pl.DataFrame]:
+    step = max(1, _CELLS_AT_ONCE // (10 + len(scored.labels) + (0 if vectors is None else vectors.shape[1])))
+    with task("Writing", scored.rows.height, "rows") as advance:
+        for start in range(0, max(scored.rows.height, 1), step):
+            rows = scored.rows.slice(start, step)
+            node = rows["node"].to_numpy()
+            columns = [_tag_lists(scored.tagged[node], scored.labels)] if scored.labels else []
+            for prefix, values in ("p_", scored.probabilities), ("n_", scored.counts):
+                if values is not None:
+                    columns += map(pl.Series, [prefix + label for label in scored.labels], values[node].T)
+            columns += rows.drop("node", *scored.leading).get_columns()
+            if scored.labels:
+                columns.append(_tag_lists(scored.confirmed[node], scored.labels).alias("confirmed"))
+            if vectors is not None:
+                columns.append(pl.Series("vector", vectors[node].astype(np.float32)).arr.to_list())
+            yield rows.select(scored.leading).hstack(columns)
+            advance(rows.height)
+
+
+def _tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
+    row, column = np.nonzero(tagged)
+    lists = pl.DataFrame({"row": row, "tags": pl.Series(labels).gather(column)}).group_by("row").agg("tags")
+    every_row = pl.DataFrame({"row": np.arange(len(tagged))})
+    return every_row.join(lists, "row", "left", maintain_order="left")["tags"].fill_null([])
