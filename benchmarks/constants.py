@@ -23,6 +23,7 @@ from tagweave import Project
 from tagweave.estimators.logistic import log_loss, logit, sigmoid
 from tagweave.features.names import match_regions
 from tagweave.features.signals import Contestants, Signals, name_evidence, wording
+from tagweave.labels.rules import Rules
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.learning import annotator, constants
 from tagweave.learning.evidence import Evidence, NameEvidence
@@ -91,7 +92,7 @@ class Collection:
 
     def names(self, labels: np.ndarray) -> NameEvidence:
         vectors = self.signals.name_vectors([self.descriptions[label] for label in labels])
-        contestants = Contestants.of(vectors, Taxonomy().over(list(map(str, labels))))
+        contestants = Contestants.of(vectors, Rules(Taxonomy(), list(map(str, labels))))
         regions = np.empty((len(self.truth), 3 * len(labels) + 1), np.float32)
         for ids, pixels, packed in self.shards:
             regions[ids] = match_regions(vectors, *contestants, pixels, packed)

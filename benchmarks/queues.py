@@ -20,6 +20,7 @@ from tagweave.features.encoder import resolve_encoder
 from tagweave.features.encoder.windows import WINDOWS, pack_windows
 from tagweave.features.names import match_regions, name_vectors, spoken
 from tagweave.features.signals import Contestants, Signals, name_evidence, wording
+from tagweave.labels.rules import Rules
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
@@ -50,7 +51,7 @@ def site_runs(path: Path, folder: Path, count: int) -> Iterator[Run]:
     truth = np.fmax.reduce([file.y for file in files.values()])
     signals = Signals(workspace, SIGNALS)
     descriptions, phrases = wording(files["train-0"].labels, {})
-    names = signals.names(signals.name_vectors(descriptions), phrases, Taxonomy().over(files["train-0"].labels))
+    names = signals.names(signals.name_vectors(descriptions), phrases, Rules(Taxonomy(), files["train-0"].labels))
     annotator, where = Annotator(signals.evidence()), Collection(workspace).where
     for draw in range(count):
         yield Run(annotator, names, where, truth, files[f"train-{draw}"].y, ~np.isnan(files[f"test-{draw}"].y[:, 0]))
@@ -59,7 +60,7 @@ def site_runs(path: Path, folder: Path, count: int) -> Iterator[Run]:
 def whole_image_names(vectors: np.ndarray, labels: list[str]) -> NameEvidence:
     """The file has no windows, so each is the whole image."""
     names = name_vectors(resolve_encoder(), [spoken(label) for label in labels])
-    contestants = Contestants.of(names, Taxonomy().over(labels))
+    contestants = Contestants.of(names, Rules(Taxonomy(), labels))
     packed = pack_windows(np.broadcast_to(vectors[:, None], (len(vectors), WINDOWS, vectors.shape[1])), vectors)
     regions = match_regions(names, *contestants, vectors, packed)
     return name_evidence(regions, names, contestants, np.zeros((len(vectors), len(labels)), np.float32))

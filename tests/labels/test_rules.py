@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tagweave import InputError
+from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
 from tagweave.labels.taxonomy import Taxonomy
 
@@ -22,7 +23,7 @@ def implied(said, groups=(TIMES,)):
     """`said` is oldest first."""
     y = np.array([[said.get(label, np.nan) for label in LABELS]])
     order = np.array([[[*said, label].index(label) for label in LABELS]])
-    [row] = Taxonomy(PARENTS, list(groups)).over(LABELS).implied(y, order)
+    [row] = Rules(Taxonomy(PARENTS, list(groups)), LABELS).implied(y, order)
     return {label: value for label, value in zip(LABELS, row, strict=True) if not np.isnan(value)}
 
 
@@ -64,7 +65,7 @@ def assert_follows_the_rules(values, taxonomy):
 @pytest.mark.parametrize("groups", GROUPS.values(), ids=GROUPS)
 def test_probabilities_and_tags_follow_the_rules(groups):
     taxonomy, random = Taxonomy(PARENTS, groups), np.random.default_rng(0)
-    rules, raw = taxonomy.over(LABELS), random.random((500, len(LABELS)), np.float32) ** 3
+    rules, raw = Rules(taxonomy, LABELS), random.random((500, len(LABELS)), np.float32) ** 3
     raw[0] = 0
     probabilities = rules.consistent(raw)
     assert_follows_the_rules(probabilities, taxonomy)
@@ -79,13 +80,13 @@ def test_probabilities_and_tags_follow_the_rules(groups):
 
 
 def test_the_likeliest_of_a_group_is_tagged_whatever_the_thresholds():
-    rules = Taxonomy(groups=[TIMES]).over(TIMES)
+    rules = Rules(Taxonomy(groups=[TIMES]), TIMES)
     scores, verdicts = [[0.1, 0.2, 0.05]] * 3, [[np.nan] * 3, [np.nan, 0, np.nan], [0, 0, 0]]
     assert tags(scores, [0, 1, 0], verdicts, rules).tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
 
 
 def test_related_labels_are_those_above_and_below():
-    related = Taxonomy(PARENTS).over(["puppy", "animal", "cat"]).related()
+    related = Rules(Taxonomy(PARENTS), ["puppy", "animal", "cat"]).related()
     assert related.tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
 
 

@@ -19,7 +19,7 @@ class Group(NamedTuple):
 
 
 class Rules:
-    """A label that has no column is passed over as a parent, and its group is left out."""
+    """For arrays with a column for each of `labels`. Another label is passed over as a parent, and ends its group."""
 
     def __init__(self, taxonomy: Taxonomy, labels: Sequence[str]) -> None:
         column = {label: k for k, label in enumerate(labels)}

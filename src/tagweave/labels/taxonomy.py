@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tagweave.errors import InputError
-
-if TYPE_CHECKING:
-    from tagweave.labels.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -21,12 +18,6 @@ class Taxonomy:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-    def over(self, labels: Sequence[str]) -> "Rules":
-        """The rules for arrays that have a column for each of `labels`."""
-        from tagweave.labels.rules import Rules  # NumPy would double the time of `status`.
-
-        return Rules(self, labels)
 
     def for_pages(self) -> "Taxonomy":
         """A page or host has the labels of any of its images, so it may have several of a group."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
+from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import overruled, tags
 from tagweave.progress import task
 from tagweave.workspace.catalog import Catalog
@@ -35,7 +36,7 @@ class ScoredRows:
 def image_tags(standing: Standing, fit: Fit, thresholds: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """The tags, and the verdicts that they obey."""
     said = _verdicts(standing, standing.images, standing.catalog.image_count, fit, of_images=True)
-    return tags(fit.probabilities, thresholds, said, fit.settings.taxonomy.over(fit.labels)), said
+    return tags(fit.probabilities, thresholds, said, Rules(fit.settings.taxonomy, fit.labels)), said
 
 
 def _verdicts(
@@ -48,7 +49,7 @@ def _verdicts(
     )
     labels = list(known_spelling(fit.labels, standing.history.labels).values())
     said = standing.table(verdicts, nodes, labels, own)
-    return said if own == fits else fits.over(fit.labels).implied(said)
+    return said if own == fits else Rules(fits, fit.labels).implied(said)
 
 
 def image_rows(catalog: Catalog) -> pl.DataFrame:
@@ -77,7 +78,7 @@ def page_rows(standing: Standing, fit: Fit, thresholds: NDArray[Any], tagged: ND
         probabilities = np.maximum(probabilities, fit.page_probabilities)
     said = _verdicts(standing, standing.pages, rows.height, fit)
     is_scored = (images == 0)[:, None] & (probabilities > 0)
-    by_links = tags(probabilities, thresholds, said, fit.settings.taxonomy.for_pages().over(fit.labels))
+    by_links = tags(probabilities, thresholds, said, Rules(fit.settings.taxonomy.for_pages(), fit.labels))
     tagged = overruled(np.where(is_scored, by_links, counts > 0), said)
     rows = rows.with_columns(images=pl.Series(images)).sort("page")
     return ScoredRows(rows, ["page"], fit.labels, probabilities, tagged, said == 1, counts)

@@ -12,6 +12,7 @@ import polars as pl
 from tagweave.labels import entries as log
 from tagweave.labels.entries import Entry, Verdict
 from tagweave.labels.history import History
+from tagweave.labels.rules import Rules
 from tagweave.review.collection import Collection
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Answers, Standing, Table, columns_for
@@ -71,7 +72,7 @@ class Ledger:
         family = taxonomy.family(labels)
         given = [self.answers(label) for label in family]
         y, order = (np.column_stack([getattr(one, part)[images] for one in given]) for part in ("merged", "order"))
-        return columns_for(labels, family, taxonomy.over(family).implied(y, order), np.nan)
+        return columns_for(labels, family, Rules(taxonomy, family).implied(y, order), np.nan)
 
     def counts(self, label: str) -> Counter[str]:
         """Images with a "yes" and a "no", "pages" and "hosts" with a verdict, and how many of all are "imported"."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tagweave.errors import InputError
 from tagweave.ingest.opening import open_workspace
 from tagweave.labels.entries import AuditPlanned
+from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
 from tagweave.review.audits.plans import AuditPlans
 from tagweave.review.audits.sample import AuditPlan
@@ -118,7 +119,7 @@ class Session:
         thresholds = [tried.get(label, known.get(label, np.inf)) for label in family]
         columns = [column for column, label in enumerate(fit.labels) if label in family]
         scores = columns_for(family, [fit.labels[k] for k in columns], fit.probabilities[images][:, columns], 0)
-        tagged = tags(scores, thresholds, self.ledger.said(family, images), taxonomy.over(family))
+        tagged = tags(scores, thresholds, self.ledger.said(family, images), Rules(taxonomy, family))
         return tagged[:, : len(labels)]
 
     def plan(self, label: str) -> AuditPlan:

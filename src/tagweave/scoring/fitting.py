@@ -8,6 +8,7 @@ from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.features.names import NameVectors
 from tagweave.features.signals import Signals, wording
+from tagweave.labels.rules import Rules
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.model import Annotation
@@ -38,7 +39,7 @@ class Fitter:
         if not labels:
             raise InputError("There is nothing to learn: no label has a name or a verdict.")
         descriptions, phrases = wording(labels, settings.names)
-        rules = settings.taxonomy.over(labels)
+        rules = Rules(settings.taxonomy, labels)
         if self._names is None or self._names[0] != (descriptions, phrases, rules.paths):
             vectors = self.signals.name_vectors(descriptions)
             self._names = (descriptions, phrases, rules.paths), vectors, self.signals.names(vectors, phrases, rules)
@@ -94,12 +95,12 @@ def fit_of(found: Annotation, model: Model) -> Fit:
     """With probabilities that obey the hierarchy and the groups."""
     taxonomy, probabilities, held_out = model.settings.taxonomy, found.probabilities, found.held_out
     of_pages = found.page_probabilities
-    if rules := taxonomy.over(model.labels):
+    if rules := Rules(taxonomy, model.labels):
         rows = np.flatnonzero(~np.isnan(held_out).all(axis=1))
         is_judged = ~np.isnan(held_out[rows])
         unaided = rules.consistent(np.where(is_judged, held_out[rows], probabilities[rows]))
         probabilities, held_out[rows] = rules.consistent(probabilities), np.where(is_judged, unaided, np.nan)
-        of_pages = None if of_pages is None else taxonomy.for_pages().over(model.labels).consistent(of_pages)
+        of_pages = None if of_pages is None else Rules(taxonomy.for_pages(), model.labels).consistent(of_pages)
     return Fit(model.labels, probabilities, found.thresholds, of_pages, held_out, model.settings, found.effects)
 
 

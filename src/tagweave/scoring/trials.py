@@ -12,6 +12,7 @@ from tagweave.estimators.folds import assign_folds, page_groups
 from tagweave.features.graph import duplicate_sets
 from tagweave.features.signals import wording
 from tagweave.labels.identity import known_spelling
+from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
 from tagweave.progress import shown, task
 from tagweave.scoring.fitting import Fitter, few
@@ -71,7 +72,7 @@ class Trial:
                 "The verdicts are on pages, and a fit without links scores images alone. Label some images."
             )
         taxonomy = fit.settings.taxonomy.for_pages() if self.of_pages else fit.settings.taxonomy
-        tagged = tags(rows, replace(self, labels=fit.labels).thresholds(fit), rules=taxonomy.over(fit.labels))
+        tagged = tags(rows, replace(self, labels=fit.labels).thresholds(fit), rules=Rules(taxonomy, fit.labels))
         return columns_for(self.labels, fit.labels, rows, 0), columns_for(self.labels, fit.labels, tagged, False)
 
 

@@ -84,7 +84,7 @@ def _digest(state: tuple[tuple[Path, int, int, int], ...]) -> str:
     return digest.hexdigest()
 
 
-class Weights:
+class Tensors:
     """A checkpoint's tensors as float32, mapped from disk. The safetensors library would copy each one whole."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:

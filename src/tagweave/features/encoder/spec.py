@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal, Self, get_args
 
 from tagweave.errors import InputError
-from tagweave.features.encoder.checkpoint import Checkpoint, Weights
+from tagweave.features.encoder.checkpoint import Checkpoint, Tensors
 from tagweave.features.encoder.framing import read_framing
 from tagweave.features.encoder.hub import hub_checkpoint
 
@@ -80,7 +80,7 @@ def resolve_encoder(name: str = DEFAULT_ENCODER, full_precision: bool = False) -
         checkpoint = _complete(hub_checkpoint(name), name)
         revision = checkpoint.folder.name
     read_framing(checkpoint)  # Refuses a model that takes no pictures before any work is done.
-    weights = Weights(checkpoint)
+    weights = Tensors(checkpoint)
     mode: Mode = "full" if full_precision else "fast" if _is_siglip2_base(checkpoint) else "half"
     if not checkpoint.has_text:
         return EncoderSpec(name, revision, mode, has_text=False)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError, TagweaveError
-from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Weights
+from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Tensors
 from tagweave.features.encoder.spec import EncoderSpec
 from tagweave.files import atomic, cache_folder
 from tagweave.progress import task
@@ -47,7 +47,7 @@ def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Floats:
                         np.save(partial, vectors[text])
                 advance(len(batch))
     if not texts:
-        return np.empty((0, len(Weights(spec.checkpoint()).get("text_model.head.bias"))), np.float32)
+        return np.empty((0, len(Tensors(spec.checkpoint()).get("text_model.head.bias"))), np.float32)
     return np.stack([vectors[text] for text in texts])
 
 
@@ -67,7 +67,7 @@ class _Tower:
         self._config = _DEFAULTS | checkpoint.settings().get("text_config", {})
         if self._config["hidden_act"] != _DEFAULTS["hidden_act"]:
             raise InputError(f"The encoder {spec.name} reads text with an activation that SigLIP does not use.")
-        self._weights = Weights(checkpoint)
+        self._weights = Tensors(checkpoint)
         self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / TOKENIZER))
         pad = checkpoint.settings(TOKENIZER_CONFIG)["pad_token"]
         pad = pad["content"] if isinstance(pad, dict) else pad

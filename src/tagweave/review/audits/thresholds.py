@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.labels.history import History
+from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
 from tagweave.review.audits import proof
 from tagweave.review.audits.plans import AuditPlans
@@ -84,7 +85,7 @@ def tagging_scores(fit: Fit, label: str, thresholds: Mapping[str, float]) -> NDA
     That is its probability without its own verdict, unless a child or a group decides.
     """
     family = fit.settings.taxonomy.family([label])
-    columns, rules = [fit.labels.index(name) for name in family], fit.settings.taxonomy.over(family)
+    columns, rules = [fit.labels.index(name) for name in family], Rules(fit.settings.taxonomy, family)
     scores = fit.unaided(columns=columns)
     others = [thresholds[name] for name in family[1:]]
     always, ever = (tags(scores, [own, *others], rules=rules)[:, 0] for own in (math.inf, -math.inf))

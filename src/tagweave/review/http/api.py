@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, File, Form, Header, HTTPException, Query
 
 from tagweave.errors import InputError
 from tagweave.labels.files.names import typed_names
+from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
 from tagweave.outputs.thumbnails import Original, Size
 from tagweave.review import edits, listings, model_jobs
@@ -315,7 +316,7 @@ def tag(
     thresholds = [
         history.thresholds.get(label, max(at, audited.get(label, 0))) for label, at in zip(labels, own, strict=True)
     ]
-    [tagged] = tags([probabilities], thresholds, rules=fit.settings.taxonomy.over(labels))
+    [tagged] = tags([probabilities], thresholds, rules=Rules(fit.settings.taxonomy, labels))
     scores = [
         schemas.Score(label=label, probability=probability, tagged=bool(is_tagged))
         for label, probability, is_tagged in zip(labels, probabilities, tagged, strict=True)

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.labels.history import History
+from tagweave.labels.rules import Rules
 from tagweave.labels.statements import Statements, winners
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.workspace.catalog import Catalog
@@ -126,7 +127,7 @@ class Standing:
     def table(self, verdicts: pl.DataFrame, nodes: int, labels: list[str], taxonomy: Taxonomy) -> Table:
         """(nodes, labels) of 1, 0 and NaN, with what the verdicts imply."""
         every = taxonomy.family(self.labels)
-        cells, rules = (verdicts["node"].to_numpy(), verdicts["column"].to_numpy()), taxonomy.over(every)
+        cells, rules = (verdicts["node"].to_numpy(), verdicts["column"].to_numpy()), Rules(taxonomy, every)
         y: NDArray[Any] = np.full((nodes, len(every)), np.nan, np.float32)
         y[cells] = verdicts["value"].to_numpy()
         if rules:
