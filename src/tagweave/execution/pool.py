@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 CRASHED = "crashed"
 TIMED_OUT = "timed out"
 
-_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from tagweave.workers import _serve; _serve()"
+_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from tagweave.execution.pool import _serve; _serve()"
 _PR_SET_PDEATHSIG = 1
 
 
