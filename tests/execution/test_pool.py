@@ -63,7 +63,7 @@ def test_heavy_items_are_read_only_a_little_ahead():
 def test_an_unguarded_script_runs_and_its_hung_worker_dies_with_it(tmp_path):
     script, note = tmp_path / "script.py", tmp_path / "worker"
     script.write_text(
-        "from tagweave.workers import WorkerPool\n"
+        "from tagweave.execution.pool import WorkerPool\n"
         "from worker_jobs import announce_and_hang\n"
         f"list(WorkerPool(timeout=None).map(announce_and_hang, [{str(note)!r}]))\n"
     )

@@ -233,7 +233,7 @@ def test_a_graph_that_is_fitted_in_parts_is_refitted_in_parts(copy_workspace, re
     project.fit("ember", max_nodes=100)
     with opened(project.path) as api:
         api.teach("ember")
-        assert Workspace(project.path).load_fit().is_in_parts
+        assert Workspace(project.path).load_fit().sample is not None
         assert api.addresses("queue", label="ember", queue="top")[0] in RED
         assert api.call("POST", "tag", files={"image": red_picture})["scores"][0]["label"] == "ember"
         [image] = api.get("images", limit=1)["images"]
