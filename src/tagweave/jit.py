@@ -2,35 +2,37 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except Exception:  # Unpickling a damaged file can raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(Exception):  # It reads the index first, which may be damaged and read-only.
-            super().save_overload(sig, data)
 
 
 def jit(**options: Any) -> Callable[[Function], Function]:
     """Like `numba.njit(cache=True, **options)`."""
 
-    def compiled(function: Function) -> Function:
-        dispatcher = numba.njit(**options)(function)
+    def decorate(function: Function) -> Function:
+        compiled = uncached = numba.njit(**options)(function)
         with suppress(RuntimeError, OSError):  # No folder can be written to.
-            dispatcher._cache = _ForgivingCache(function)
-        return cast(Function, dispatcher)
+            compiled = numba.njit(cache=True, **options)(function)
 
-    return compiled
+        @wraps(function)
+        def call(*args: Any, **keywords: Any) -> Any:
+            nonlocal compiled
+            try:
+                return compiled(*args, **keywords)
+            except (EOFError, UnpicklingError, OSError):  # From the cache, before the function has run.
+                compiled = uncached
+                with suppress(RuntimeError, OSError):  # Empties the function's cache, for the next process to fill.
+                    numba.njit(cache=True, **options)(function).recompile()
+                return compiled(*args, **keywords)
+
+        # Called from compiled code, the function becomes part of its caller, and of its caller's cache file.
+        overload(call, jit_options=options, strict=False)(lambda *args, **keywords: function)
+        return cast(Function, call)
+
+    return decorate
