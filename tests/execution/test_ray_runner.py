@@ -1,4 +1,4 @@
-import re
+import os
 import shutil
 import subprocess
 import sys
@@ -6,22 +6,38 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from sites import TAGWEAVE, write_crawl
+from sites import write_crawl
 
 from tagweave import Project
+from tagweave.errors import InputError
 
 pytest.importorskip("ray")
 
 
-def on_loopback(*command):
-    """Run in a network namespace of its own, where the system allows one."""
+@pytest.fixture
+def on_loopback(tmp_path):
+    """Runs a command in a network namespace that has loopback alone, where Ray does not even try to reach out."""
     prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    allowed = shutil.which("unshare") and subprocess.run([*prefix, "true"], capture_output=True).returncode == 0
-    done = subprocess.run(
-        [*(prefix if allowed else []), *map(str, command)], capture_output=True, text=True, timeout=400
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace")
+    home = tmp_path / "home"
+    home.mkdir()
+    (home / "ray_bootstrap_config.yaml").write_text("{}")  # Without one, the head asks which cloud it runs in.
+    settings = {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",  # The head would report that reports are off.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this gives the nodes a loopback address.
+    }
+
+    def run(*command):
+        done = subprocess.run(
+            [*prefix, *command], env=os.environ | settings, capture_output=True, text=True, timeout=400
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout
+
+    return run
 
 
 def outcome(name):
@@ -32,7 +48,7 @@ def outcome(name):
     return project.status(), vectors, Path(f"{name}.csv").read_text()
 
 
-def test_two_nodes_that_lose_a_worker_equal_a_local_run(tmp_path, monkeypatch, tiny_encoder):
+def test_two_nodes_that_lose_a_worker_equal_a_local_run(tmp_path, monkeypatch, tiny_encoder, on_loopback):
     monkeypatch.chdir(tmp_path)
     write_crawl(tmp_path, pages=1000)
     Project("local").add("*.warc.gz", encoder=tiny_encoder)
@@ -43,14 +59,10 @@ def test_two_nodes_that_lose_a_worker_equal_a_local_run(tmp_path, monkeypatch, t
     assert outcome("cluster") == outcome("local")
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_a_local_cluster_stays_on_this_machine(crawl, tiny_encoder, monkeypatch):
-    monkeypatch.delenv("CI", raising=False)
-    trace = "strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", "calls.txt"
-    on_loopback(*trace, *TAGWEAVE, "add", *crawl, "--encoder", tiny_encoder, "--ray", "local")
-    assert Project().status()["images"] == 24
-    addresses = set(re.findall(r'connect\(.*(?:inet_addr\(|AF_INET6, )"([^"]+)"', Path("calls.txt").read_text()))
-    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+def test_no_cluster_is_started(crawl, tiny_encoder, monkeypatch):
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    with pytest.raises(InputError, match="a plain run uses every core"):
+        Project().add(*crawl, encoder=tiny_encoder, ray="local")
 
 
 def test_one_encoder_a_gpu_or_else_a_node():

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import psutil
+from ray.cluster_utils import Cluster
 
 from tagweave import Project
-from tagweave.execution.cluster import private_ray
 
 
 def kill_an_encoder(killed):
@@ -23,16 +23,15 @@ def kill_an_encoder(killed):
             return
 
 
-with private_ray(loopback=True):
-    from ray.cluster_utils import Cluster
-
-    small = {"num_cpus": 1, "object_store_memory": 100 << 20}
-    cluster = Cluster(initialize_head=True, head_node_args=small | {"include_dashboard": False})
-    cluster.add_node(**small)
-    try:
-        shards_at_the_kill = []
-        threading.Thread(target=kill_an_encoder, args=(shards_at_the_kill,), daemon=True).start()
-        Project("cluster").add("*.warc.gz", encoder=sys.argv[1], ray=cluster.address)
-        print(*shards_at_the_kill)
-    finally:
-        cluster.shutdown()
+interfaces = [name for name, state in psutil.net_if_stats().items() if state.isup]
+assert interfaces == ["lo"], "Ray may be started only in a network namespace with loopback alone"
+small = {"num_cpus": 1, "object_store_memory": 100 << 20}
+cluster = Cluster(initialize_head=True, head_node_args=small | {"include_dashboard": False})
+cluster.add_node(**small)
+try:
+    shards_at_the_kill = []
+    threading.Thread(target=kill_an_encoder, args=(shards_at_the_kill,), daemon=True).start()
+    Project("cluster").add("*.warc.gz", encoder=sys.argv[1], ray=cluster.address)
+    print(*shards_at_the_kill)
+finally:
+    cluster.shutdown()

@@ -57,7 +57,7 @@ def _scanning(parser: Parser) -> None:
 
 
 def _ray(parser: Parser) -> None:
-    parser.add_argument("--ray", metavar="local|ADDRESS", help="spread the work over a Ray cluster")
+    parser.add_argument("--ray", metavar="ADDRESS", help="spread the work over a running Ray cluster")
 
 
 def _encoding(parser: Parser) -> None:
