@@ -73,12 +73,12 @@ class PublishedProblem:
         active = (self.signs != 0) * (self.signs * scores < 1) / np.count_nonzero(self.signs)
         weights = edges.data * np.where(scores[edges.col] > scores[edges.row], 1, self.alpha)
         weights = self.gamma * np.r_[weights, np.full(len(pages), self.gamma2_ratio)]
-        springs = sp.csr_array((weights, (np.r_[edges.row, pages], np.r_[edges.col, best])), self.graph.shape)
-        springs = springs + springs.T
-        in_scores = sp.csr_array(sp.diags_array(springs.sum(axis=1) + active) - springs)
+        adjacency = sp.csr_array((weights, (np.r_[edges.row, pages], np.r_[edges.col, best])), self.graph.shape)
+        adjacency = adjacency + adjacency.T
+        in_scores = sp.csr_array(sp.diags_array(adjacency.sum(axis=1) + active) - adjacency)
 
-        def in_variables(forces: np.ndarray) -> np.ndarray:
-            return np.r_[forces[: self.images].astype(self.X.dtype) @ self.X, forces]
+        def in_variables(values: np.ndarray) -> np.ndarray:
+            return np.r_[values[: self.images].astype(self.X.dtype) @ self.X, values]
 
         def hessian(direction: np.ndarray) -> np.ndarray:
             return in_variables(in_scores @ self.scores(direction)) + self.ridge * direction

@@ -117,7 +117,7 @@ def _probability(log_odds: Array) -> Array:
 def _of_pages(own: Array, probabilities: Array, evidence: Evidence) -> Array:
     """A page is as likely as its likeliest image. One without images has what links brought it, if anything."""
     shown = evidence.web.shown
-    own[evidence.web.adrift(np.empty(0, int)) - evidence.images] = 0
+    own[evidence.web.isolated_pages(np.empty(0, int)) - evidence.images] = 0
     showing = np.flatnonzero(np.diff(shown.indptr))
     for label in range(own.shape[1] if len(showing) else 0):
         own[showing, label] = np.maximum.reduceat(probabilities[shown.indices, label], shown.indptr[showing])

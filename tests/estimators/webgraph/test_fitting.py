@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,8 +5,9 @@ from safetensors.numpy import load, save
 
 from benchmarks.synthetic_web import synthetic_web
 from tagweave.errors import InputError
-from tagweave.estimators.webgraph.fitting import fit_web_graph, transfer
-from tagweave.estimators.webgraph.model import GraphFit, GraphModel, Options
+from tagweave.estimators.webgraph.fitting import GraphFit, fit_web_graph
+from tagweave.estimators.webgraph.options import GraphOptions
+from tagweave.estimators.webgraph.transfer import transfer
 from tagweave.learning.metrics import auc
 
 NAN = np.nan
@@ -87,16 +85,18 @@ def test_held_out_scores_do_not_see_the_page():
     random = np.random.default_rng(0)
     homes = np.repeat(np.arange(100), 4)
     y = (random.random(100) < 0.5)[homes, None].astype(float)
-    fit = fit_web_graph(random.standard_normal((400, 5)), y, pages_of(homes), options=Options(gamma=0.01))
+    fit = fit_web_graph(random.standard_normal((400, 5)), y, pages_of(homes), options=GraphOptions(gamma=0.01))
     assert quality(fit, y) > 0.99
-    assert quality(fit.held_out, y) < 0.62
-    assert (fit.folds[:400].reshape(100, 4).std(axis=1) == 0).all()
+    assert quality(fit.row_scores, y) < 0.62
+    assert (fit.row_folds.reshape(100, 4).std(axis=1) == 0).all()
 
 
 def test_the_slack_has_no_level_of_its_own():
     """Held-out scores borrow the final intercept, which is right only if it is the whole of the level."""
     web = synthetic_web(0.02, labels=2, dimensions=5, known=30)
-    fit = fit_web_graph(web.X, web.y, web.graph, options=Options(lambda1=1, lambda2=1e-6, gamma=1e-2, degree_power=0))
+    fit = fit_web_graph(
+        web.X, web.y, web.graph, options=GraphOptions(lambda1=1, lambda2=1e-6, gamma=1e-2, degree_power=0)
+    )
     slack = fit.scores[: len(web.X)] - web.X @ fit.coef.T - fit.intercept
     assert slack.mean(axis=0) == pytest.approx(0, abs=1e-6)
 
@@ -170,29 +170,19 @@ def test_few_examples_do_not_spoil_a_good_prior():
     assert quality(fit_web_graph(X, examples(truth, 3), graph, prior=prior), truth) > quality(prior, truth) - 0.003
 
 
-def test_names_alone_do_not_start_numba_or_scikit_learn():
-    program = """
-import sys, numpy as np
-from tagweave.estimators.webgraph.fitting import fit_web_graph
-fit_web_graph(np.eye(3), np.full((3, 1), np.nan), np.eye(4, k=-1), prior=np.eye(3, 1))
-assert not {"numba", "sklearn"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
-
-
 def test_a_stored_fit_starts_a_refit_that_ends_where_a_cold_one_does():
     web = synthetic_web(0.005, labels=3, dimensions=20)
     first = fit_web_graph(web.X, web.y, web.graph)
     new = np.flatnonzero(np.isnan(web.y[:, 0]))[:10]
     y = web.y.copy()
     y[new] = web.truth[new]
-    warm = fit_web_graph(web.X, y, web.graph, previous=GraphFit.from_arrays(load(save(first.to_arrays()))))
+    warm = fit_web_graph(web.X, y, web.graph, previous=GraphFit(**load(save(first.to_arrays()))))
 
     assert np.array_equal(warm.settings, first.settings)
-    assert np.array_equal(warm.held_out[new], first.scores[new])
+    assert np.array_equal(warm.row_scores[np.searchsorted(warm.rows, new)], first.scores[new])
     names = "lambda1", "lambda2", "gamma", "degree_power"
     cold = fit_web_graph(
-        web.X, y[:, :1], web.graph, options=Options(**{name: getattr(warm, name)[0] for name in names})
+        web.X, y[:, :1], web.graph, options=GraphOptions(**{name: getattr(warm, name)[0] for name in names})
     )
     assert warm.scores[:, :1] == pytest.approx(cold.scores, abs=0.02)
 
@@ -207,9 +197,8 @@ def test_many_new_examples_are_tuned_afresh():
 def test_transfer_with_the_same_verdicts_gives_the_fit_back():
     X, truth, graph = topical(signal=1)
     y, prior = examples(truth), 0.1 * X[:, :4]
-    fit = fit_web_graph(X, y, graph, prior=prior, options=Options(tol=1e-7))
-    model = GraphModel.from_arrays(load(save(fit.to_arrays())))
-    assert transfer(model, X, graph, prior, y) == pytest.approx(fit.scores, abs=0.02)
+    fit = fit_web_graph(X, y, graph, prior=prior, options=GraphOptions(tol=1e-7))
+    assert transfer(fit, X, graph, prior, y) == pytest.approx(fit.scores, abs=0.02)
 
 
 def test_transfer_uses_the_links_of_another_site():

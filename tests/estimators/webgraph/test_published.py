@@ -35,12 +35,12 @@ SHOWS = [(2, 0, 2), (3, 1, 2)]  # Two images, on pages 2 and 3.
     ],
 )
 def test_consolidation(links, left):
-    assert edges_of(consolidate(graph_of(SHOWS + links, 7), 2).graph) == {(2, 0): 2, (3, 1): 2} | left
+    assert edges_of(consolidate(graph_of(SHOWS + links, 7), 2)[0]) == {(2, 0): 2, (3, 1): 2} | left
 
 
 def test_a_page_with_an_image_or_a_verdict_stays():
     graph = graph_of([(3, 2, 1), (2, 0, 2), (3, 1, 2), (3, 4, 1), (4, 5, 1)], 6)
-    assert edges_of(consolidate(graph, 2, keep=np.array([4])).graph) == edges_of(graph)
+    assert edges_of(consolidate(graph, 2, keep=np.array([4]))[0]) == edges_of(graph)
 
 
 def test_consolidation_leaves_every_score_where_it_was():

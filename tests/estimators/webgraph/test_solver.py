@@ -13,13 +13,13 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks.newton_cg import PublishedProblem
 from benchmarks.synthetic_web import synthetic_web
 from tagweave import WebGraphClassifier
-from tagweave.estimators.webgraph import batch, features
-from tagweave.estimators.webgraph.batch import WIDTH
-from tagweave.estimators.webgraph.block import Block
 from tagweave.estimators.webgraph.graph import WebGraph
-from tagweave.estimators.webgraph.model import Options
-from tagweave.estimators.webgraph.problem import Columns
-from tagweave.estimators.webgraph.springs import Springs
+from tagweave.estimators.webgraph.options import GraphOptions
+from tagweave.estimators.webgraph.solver import blocks, design_matrix
+from tagweave.estimators.webgraph.solver.blocks import WIDTH
+from tagweave.estimators.webgraph.solver.descent import Descent
+from tagweave.estimators.webgraph.solver.laplacian import Laplacian
+from tagweave.estimators.webgraph.solver.problems import Problems
 
 seeds = st.integers(0, 2**32 - 1)
 quick = settings(derandomize=True, deadline=None, max_examples=25, database=None)
@@ -58,15 +58,15 @@ def test_value_and_gradient_match_finite_differences(seed):
     rows, ones = np.flatnonzero(problem.signs), np.ones(WIDTH)
     signs = problem.signs[rows, None] * ones
     penalties = (number * ones for number in (problem.lambda1, problem.lambda2, problem.gamma))
-    columns = Columns(signs, abs(signs) / len(rows), 0 * signs, *penalties, 0 * ones, ones < 0)
-    springs = Springs(WebGraph(problem.graph, problem.images), 0, Options())
-    block = Block(features.Features(problem.X), springs, rows, columns.divided_by(columns.gamma), [])
-    block.at.scores[:], block.at.coef[:-1] = scores[:, None], coef[:, None]
-    block.at.anchor[:] = (problem.X @ coef)[:, None]
+    problems = Problems(rows, signs, abs(signs) / len(rows), 0 * signs, *penalties, 0 * ones, ones < 0)
+    laplacian = Laplacian(WebGraph(problem.graph, problem.images), 0, GraphOptions())
+    descent = Descent(design_matrix.DesignMatrix(problem.X), laplacian, problems.divided_by(problems.gamma), [])
+    descent.at.scores[:], descent.at.coef[:-1] = scores[:, None], coef[:, None]
+    descent.at.linear[:] = (problem.X @ coef)[:, None]
 
-    found, shortfall = block.evaluate()
-    slack = block.at.scores[: problem.images] - block.at.anchor
-    gradient = np.r_[block.coef_gradient(slack)[:, 0], block.new.anchor[:, 0]] * 2 * problem.gamma
+    found, shortfall = descent.evaluate()
+    slack = descent.at.scores[: problem.images] - descent.at.linear
+    gradient = np.r_[descent.coef_gradient(slack)[:, 0], descent.new.linear[:, 0]] * 2 * problem.gamma
 
     def objective(point):
         return problem.objective(problem.variables(*np.split(point, [problem.dimensions])))
@@ -132,8 +132,8 @@ def test_every_form_of_x_gives_the_same_fit(web, form, gamma, tmp_path, monkeypa
     X = web.X.astype(np.float16).astype(np.float32)
     problem = PublishedProblem(X, web.y[:, 0], web.graph, 1e-3, 1e-4, gamma)
     expected = fit(problem, fit_intercept=True, tol=1e-7).scores_
-    monkeypatch.setattr(features, "_COPY_BYTES", 0)
-    monkeypatch.setattr(features, "_CONVERTED_CELLS", 1)
+    monkeypatch.setattr(design_matrix, "_COPY_BYTES", 0)
+    monkeypatch.setattr(design_matrix, "_CONVERTED_CELLS", 1)
     np.save(tmp_path / "x.npy", X)
     forms = {
         "mapped": lambda: np.load(tmp_path / "x.npy", mmap_mode="r"),
@@ -148,7 +148,7 @@ def test_every_form_of_x_gives_the_same_fit(web, form, gamma, tmp_path, monkeypa
 def test_blocks_narrowed_to_save_memory_give_the_same_fit(web, monkeypatch):
     model = WebGraphClassifier(lambda1=1e-3, lambda2=1e-5, gamma=1e-4, degree_power=0.5, tol=1e-7)
     expected = model.fit(web.X, web.y[:, :3], web.graph).scores_
-    monkeypatch.setattr(batch, "_WORKING_BYTES", 0)
+    monkeypatch.setattr(blocks, "_WORKING_BYTES", 0)
     assert model.fit(web.X, web.y[:, :3], web.graph).scores_ == pytest.approx(expected, abs=0.01)
 
 

@@ -1,4 +1,4 @@
-"""The scikit-learn face of the web-graph model."""
+"""The scikit-learn face of the web-graph model, with our defaults and as published."""
 
 import warnings
 from dataclasses import fields
@@ -13,9 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tagweave.arrays import Array, Matrix, dense, is_missing
 from tagweave.errors import InputError
-from tagweave.estimators.webgraph.boundary import boundary_shifts
-from tagweave.estimators.webgraph.fitting import fit_web_graph, transfer
-from tagweave.estimators.webgraph.model import GraphFit, Options
+from tagweave.estimators.webgraph.fitting import GraphFit, fit_web_graph
+from tagweave.estimators.webgraph.options import GraphOptions
+from tagweave.estimators.webgraph.published import fit_published
+from tagweave.estimators.webgraph.rewiring import nearest_neighbour_graph
+from tagweave.estimators.webgraph.transfer import transfer
+from tagweave.estimators.webgraph.tuning.boundary import boundary_shifts
 
 
 class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,12 +79,12 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         lambda2: float | None = None,
         gamma: float | None = None,
         degree_power: float | None = None,
-        alpha: float = Options.alpha,
-        gamma2_ratio: float = Options.gamma2_ratio,
-        fit_intercept: bool = Options.fit_intercept,
-        cv: int = Options.cv,
-        tol: float = Options.tol,
-        max_iter: int = Options.max_iter,
+        alpha: float = GraphOptions.alpha,
+        gamma2_ratio: float = GraphOptions.gamma2_ratio,
+        fit_intercept: bool = GraphOptions.fit_intercept,
+        cv: int = GraphOptions.cv,
+        tol: float = GraphOptions.tol,
+        max_iter: int = GraphOptions.max_iter,
         warm_start: bool = False,
     ) -> None:
         self.lambda1, self.lambda2, self.gamma, self.degree_power = lambda1, lambda2, gamma, degree_power
@@ -91,8 +94,6 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @staticmethod
     def published(**parameters: Any) -> "WebGraphClassifier":
         """The paper's own recipe: see `PublishedWebGraphClassifier` for its parameters."""
-        from tagweave.estimators.webgraph.published import PublishedWebGraphClassifier
-
         return PublishedWebGraphClassifier(**parameters)
 
     def fit(
@@ -128,7 +129,7 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "result_")
         X = self._checked(X, reset=False)
-        scores = self._transfer(X, graph, prior, self._table(y), self._table(page_y))
+        scores = transfer(self.result_, X, self._graph(X, graph), prior, self._table(y), self._table(page_y))
         return self._shaped(_shifted(scores, self._linear_shifts if y is None and page_y is None else self._shifts))
 
     def predict(self, X: Matrix, graph: Matrix | None = None, prior: Array | None = None) -> Array:
@@ -141,14 +142,19 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def held_out_scores_(self) -> Array:
-        return self._shaped(self.result_.held_out[: self._images] + self._shifts)
+        return self._shaped(self._on_all_images(self.result_.row_scores, np.nan) + self._shifts)
 
     @property
     def folds_(self) -> Array:
-        return self.result_.folds[: self._images]
+        return self._on_all_images(self.result_.row_folds, -1)
 
-    def _options(self) -> Options:
-        return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+    def _on_all_images(self, of_rows: Array, elsewhere: float) -> Array:
+        result = np.full((len(self.result_.scores), *of_rows.shape[1:]), elsewhere, of_rows.dtype)
+        result[self.result_.rows] = of_rows
+        return result[: self._images]
+
+    def _options(self) -> GraphOptions:
+        return GraphOptions(**{field.name: getattr(self, field.name) for field in fields(GraphOptions)})
 
     def _fit(
         self, X: Matrix, y: Array, graph: Matrix | None, page_y: Array | None, prior: Array | None, groups: Array | None
@@ -156,10 +162,8 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         previous = getattr(self, "result_", None) if self.warm_start else None
         return fit_web_graph(X, y, graph, page_y, prior, groups, self._options(), previous)
 
-    def _transfer(
-        self, X: Matrix, graph: Matrix | None, prior: Array | None, y: Array | None, page_y: Array | None
-    ) -> Array:
-        return transfer(self.result_, X, graph, prior, y, page_y)
+    def _graph(self, X: Matrix, graph: Matrix | None) -> Matrix | None:
+        return graph
 
     def _checked(self, X: Matrix, reset: bool) -> Matrix:
         # The solver finds NaN during its own passes, which saves one.
@@ -200,10 +204,8 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # Only smoothing moves the boundary, and only a model with an intercept may move it back.
         known = np.where((result.gamma > 0) & self._options().fit_intercept, y[images], np.nan)
         offsets = 0 if prior is None else np.asarray(prior).reshape(y.shape)[images]
-        self._shifts = boundary_shifts(result.row_scores[: len(images)], known).astype(np.float32)
-        self._linear_shifts = boundary_shifts(result.row_linear_scores[: len(images)] + offsets, known).astype(
-            np.float32
-        )
+        self._shifts = boundary_shifts(result.row_scores[: len(images)], known)
+        self._linear_shifts = boundary_shifts(result.row_linear_scores[: len(images)] + offsets, known)
         self.scores_, self.coef_ = self._shaped(_shifted(result.scores, self._shifts)), self._shaped(result.coef.T).T
         self.intercept_ = self._shaped(result.intercept + self._linear_shifts)
         for name in "lambda1", "lambda2", "gamma", "degree_power":
@@ -227,6 +229,66 @@ class WebGraphClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags
+
+
+class PublishedWebGraphClassifier(WebGraphClassifier):
+    """Mahajan and Slaney's method as they describe it. `WebGraphClassifier.published(...)` makes one.
+
+    There is no intercept and no degree discount, and each label is fitted on its own.
+
+    Parameters
+    ----------
+    lambda1, lambda2, gamma : float or None
+        Those left at None come from a 5 x 5 x 7 grid, by the AUC on a fifth of the labelled images.
+    text_columns : int
+        How many of the last columns of `X` are weights of terms, such as TF-IDF. The others are pixel features.
+    pixel_components, text_components : int
+        The dimensions kept by PCA of the pixels, and by LSI of the positive examples' terms. LSI never sees the
+        validation images. `coef_` is mapped back to the columns of `X`.
+    consolidate : bool
+        Remove pages with no image, one link in and one link out before solving.
+    n_neighbors : int or None
+        Use this many nearest neighbours of each image in place of `graph`.
+    """
+
+    def __init__(
+        self,
+        *,
+        lambda1: float | None = None,
+        lambda2: float | None = None,
+        gamma: float | None = None,
+        text_columns: int = 0,
+        pixel_components: int = 500,
+        text_components: int = 100,
+        consolidate: bool = True,
+        n_neighbors: int | None = None,
+    ) -> None:
+        self.lambda1, self.lambda2, self.gamma = lambda1, lambda2, gamma
+        self.text_columns, self.pixel_components, self.text_components = text_columns, pixel_components, text_components
+        self.consolidate, self.n_neighbors = consolidate, n_neighbors
+
+    def _options(self) -> GraphOptions:
+        return GraphOptions(
+            lambda1=self.lambda1, lambda2=self.lambda2, gamma=self.gamma, degree_power=0, fit_intercept=False
+        )
+
+    def _fit(
+        self, X: Matrix, y: Array, graph: Matrix | None, page_y: Array | None, prior: Array | None, groups: Array | None
+    ) -> GraphFit:
+        if prior is not None:
+            raise InputError("The published method has no prior; use WebGraphClassifier for one.")
+        if not 0 <= self.text_columns <= X.shape[1]:
+            raise InputError(f"text_columns must be from 0 to the {X.shape[1]} columns of X, not {self.text_columns}.")
+        return fit_published(
+            X, y, self._graph(X, graph), page_y, groups, self._options(),
+            text_columns=self.text_columns, pixel_components=self.pixel_components,
+            text_components=self.text_components, consolidated=self.consolidate,
+        )  # fmt: skip
+
+    def _graph(self, X: Matrix, graph: Matrix | None) -> Matrix | None:
+        if self.n_neighbors is None:
+            return graph
+        return nearest_neighbour_graph(X[:, : X.shape[1] - self.text_columns], self.n_neighbors)
 
 
 def _shifted(scores: Array, shifts: Array) -> Array:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from tagweave.arrays import Array, Matrix, Sparse
 from tagweave.errors import InputError
@@ -50,11 +51,11 @@ class WebGraph:
         out, into = (np.where(d > 0, d, 1) ** -degree_power for d in self._degrees)
         return np.asarray(np.repeat(out, np.diff(self.matrix.indptr)) * into[self.matrix.indices], np.float32)
 
-    def gamma_unit(self, degree_power: float) -> float:
-        """The factor that makes the edge weights sum to half the number of images."""
-        if degree_power not in self._totals:
-            self._totals[degree_power] = float((self.matrix.data * self.discounts(degree_power)).sum(dtype=float))
-        return self.images / 2 / (self._totals[degree_power] or 1)
+    def gamma_units(self, degree_powers: Array) -> Array:
+        """For each power, the factor that makes the edge weights sum to half the number of images."""
+        for power in set(degree_powers.tolist()) - self._totals.keys():
+            self._totals[power] = float((self.matrix.data * self.discounts(power)).sum(dtype=float))
+        return np.array([self.images / 2 / (self._totals[power] or 1) for power in degree_powers.tolist()])
 
     @cached_property
     def lazy_walk(self) -> Sparse:
@@ -74,16 +75,11 @@ class WebGraph:
         means /= np.where(totals > 0, totals, 1)[:, None]
         return means
 
-    @cached_property
-    def components(self) -> Array:
-        from scipy.sparse.csgraph import connected_components
-
-        return np.asarray(connected_components(self.matrix, directed=False)[1])
-
-    def adrift(self, labelled: Array) -> Array:
+    def isolated_pages(self, labelled: Array) -> Array:
         """The pages whose component holds no image and none of the `labelled` nodes. Nothing decides their score."""
         if self.nodes == self.images:
             return np.empty(0, int)
-        held = np.zeros(self.nodes, bool)
-        held[self.components[: self.images]] = held[self.components[labelled]] = True
-        return np.flatnonzero(~held[self.components])
+        count, components = connected_components(self.matrix, directed=False)
+        decided = np.zeros(count, bool)
+        decided[components[: self.images]] = decided[components[labelled]] = True
+        return np.flatnonzero(~decided[components])

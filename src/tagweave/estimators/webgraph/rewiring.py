@@ -1,7 +1,5 @@
 """The paper's two changes to the graph: consolidation, and nearest neighbours in place of links."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import scipy.sparse as sp
 from sklearn.neighbors import kneighbors_graph
@@ -16,17 +14,13 @@ def nearest_neighbour_graph(X: Matrix, neighbours: int) -> Sparse:
     return checked_graph(kneighbors_graph(X, min(neighbours, count - 1)) if count > 1 else None, count)
 
 
-@dataclass(frozen=True)
-class Consolidated:
-    graph: Sparse  # Numbered as before; a removed page has no edges.
-    restore: Sparse  # `restore @ scores` gives each removed page the score that it would have had.
-
-
-def consolidate(graph: Matrix, images: int, keep: Array | None = None) -> Consolidated:
+def consolidate(graph: Matrix, images: int, keep: Array | None = None) -> tuple[Sparse, Sparse]:
     """Remove each page with no image, one edge in and one edge out, and join its neighbours.
 
     The joined edge has the weight of the chain's edges in series, which leaves the objective's minimum where it was.
     A cycle of such pages vanishes. The nodes in `keep`, such as pages with a verdict, stay.
+
+    Returns the graph, numbered as before, and a matrix that gives each removed page its score from the others'.
     """
     graph = _without_loops(graph, images)
     restore = sp.eye_array(graph.shape[0], dtype=np.float32, format="csr")
@@ -36,7 +30,7 @@ def consolidate(graph: Matrix, images: int, keep: Array | None = None) -> Consol
         passing[:images] = passing[edges.row[edges.col < images]] = False
         passing[[] if keep is None else keep] = False
         if not passing.any():
-            return Consolidated(graph, restore)
+            return graph, restore
         graph, interpolation = _bypass(edges, passing, images)
         restore = restore @ interpolation
 

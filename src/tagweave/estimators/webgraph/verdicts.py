@@ -34,13 +34,13 @@ def _known_rows(table: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class VerdictTable:
     rows: Array  # (L,) sorted nodes.
     signs: Array  # (L, K): +1, -1, or 0 for unknown.
     weak: Array  # (L, K): unlabelled images that stand in for the negatives of a label with next to none.
 
     @classmethod
-    def read(cls, y: Array, page_y: Array | None, pages: int, weak_negatives: bool) -> "Verdicts":
+    def read(cls, y: Array, page_y: Array | None, pages: int, weak_negatives: bool) -> "VerdictTable":
         """`y` is (n, K) and `page_y` (pages, K), of 1, 0 or NaN."""
         page_y = y[:0] if page_y is None else checked_table(page_y, pages, y.shape[1], "page_y")
         image_rows, page_rows = _known_rows(y), _known_rows(page_y)
@@ -49,10 +49,10 @@ class Verdicts:
             raise InputError(f"Labels must be 1, 0, or NaN for unknown, not {strange[0]:g}.")
         positives, negatives = (known == 1).sum(axis=0), (known == 0).sum(axis=0)
         lacking = (negatives < _ENOUGH_NEGATIVES) & (positives > _ENOUGH_NEGATIVES * negatives) & weak_negatives
-        stand_ins = sample(len(y), _WEAK_NEGATIVES if lacking.any() else 0)
-        image_rows = np.union1d(image_rows, stand_ins)
+        candidates = sample(len(y), _WEAK_NEGATIVES if lacking.any() else 0)
+        image_rows = np.union1d(image_rows, candidates)
         rows, known = np.r_[image_rows, page_rows + len(y)], np.r_[y[image_rows], page_y[page_rows]]
-        weak = np.isnan(known) & lacking & np.isin(rows, stand_ins)[:, None]
+        weak = np.isnan(known) & lacking & np.isin(rows, candidates)[:, None]
         return cls(rows, (known == 1).astype(np.int8) - ((known == 0) | weak), weak)
 
     @cached_property
@@ -68,8 +68,10 @@ class Verdicts:
     def weights(self, labels: Array) -> Array:
         """(L, len(labels)), with 1 for a verdict."""
         weak = self.weak[:, labels]
-        lightness = np.minimum(_WEAK_WEIGHT * self.counts[labels, 0] / np.maximum(weak.sum(axis=0), 1), _HEAVIEST_WEAK)
-        return np.where(weak, lightness, np.abs(self.signs[:, labels]))
+        weak_weights = np.minimum(
+            _WEAK_WEIGHT * self.counts[labels, 0] / np.maximum(weak.sum(axis=0), 1), _HEAVIEST_WEAK
+        )
+        return np.where(weak, weak_weights, np.abs(self.signs[:, labels]))
 
     @property
     def y(self) -> Array:

@@ -10,37 +10,26 @@ import numpy as np
 
 from tagweave.arrays import Array, dense, sample
 from tagweave.estimators.logistic import sigmoid
-from tagweave.estimators.webgraph.held_out import HeldOut, evidence, hold_out, losses
 from tagweave.estimators.webgraph.neighbourhood import neighbour_correlation
-from tagweave.estimators.webgraph.task import Setting, Task
-
-_THROUGH_PAGES = Setting(lambda1=0.3, lambda2=0.03, gamma=3.0, degree_power=0.5, blend=1.0)
-# Where images link to each other, a neighbour is one edge away instead of three, so a verdict must fade sooner.
-_BETWEEN_IMAGES = _THROUGH_PAGES._replace(lambda2=0.5)
-_WITHOUT_GRAPH = Setting(lambda1=1.0, lambda2=100.0, gamma=0.0, degree_power=0.5, blend=1.0)
+from tagweave.estimators.webgraph.options import GraphSetting
+from tagweave.estimators.webgraph.task import WITHOUT_GRAPH, Task
+from tagweave.estimators.webgraph.tuning.held_out import HeldOut, hold_out, log_odds_of_gain, losses
 
 _MOST_MOVES = 4
-_EVIDENCE_TO_MOVE = 2.0  # Log odds.
-_MOST_JUDGES = 16
+_LOG_ODDS_TO_MOVE = 2.0
+_MOST_SCORED_LABELS = 16
 _ENOUGH_EXAMPLES = 150  # Of the rarer answer: they settle a comparison without other evidence.
 _SEARCH_WORK = 400_000_000  # Roughly the cells that one step touches, for one setting.
-_TRUST = 0.75  # The chance that the graph helps, before any verdict, where linked images look alike.
+_CHANCE_OF_HELP = 0.75  # The chance that the graph helps, before any verdict, where linked images look alike.
 
 
-def default_setting(task: Task) -> Setting:
-    if not task.may_use_graph:
-        return _WITHOUT_GRAPH
-    between_images = task.web.matrix.indptr[task.web.images] > task.web.matrix.nnz / 2
-    return _BETWEEN_IMAGES if between_images else _THROUGH_PAGES
-
-
-def tune(task: Task, labels: Array) -> tuple[list[Setting], HeldOut]:
+def tune(task: Task, labels: Array) -> tuple[list[GraphSetting], HeldOut]:
     """The setting of each of `labels`, and the held-out scores at it."""
     if not task.may_use_graph or task.options.gamma is not None:
-        setting = _search(task, labels, default_setting(task))
+        setting = _search(task, labels, task.default_setting)
         return [setting] * len(labels), hold_out(task, labels, [setting] * len(labels))
 
-    setting, without = (_search(task, labels, start) for start in (default_setting(task), _WITHOUT_GRAPH))
+    setting, without = (_search(task, labels, start) for start in (task.default_setting, WITHOUT_GRAPH))
     linked, unlinked = (hold_out(task, labels, [found] * len(labels)) for found in (setting, without))
     use = _graph_helps(task, labels, losses(task, labels, unlinked.scores) - losses(task, labels, linked.scores))
     chosen = HeldOut(*(np.where(use, on, off) for on, off in zip(linked, unlinked, strict=True)))
@@ -53,38 +42,40 @@ def _examples(task: Task, labels: Array) -> Array:
     return np.asarray(np.minimum((signs > 0).sum(axis=0), (signs < 0).sum(axis=0)))
 
 
-def _jury(task: Task, labels: Array, start: Setting) -> tuple[Array, int]:
-    """The labels that the search listens to, and in how many folds: as much evidence as the task's size allows."""
+def _search_budget(task: Task, labels: Array, start: GraphSetting) -> tuple[Array, int]:
+    """The labels that the search is scored on, and in how many folds: as much evidence as the task's size allows."""
     examples, labelled = _examples(task, labels), len(task.verdicts.rows)
-    order = np.argsort(-examples, kind="stable")[: min(np.count_nonzero(examples >= 2), _MOST_JUDGES)]
-    rows = task.web.nodes if start.gamma else labelled
-    columns = _SEARCH_WORK // (rows * (task.features.dimensions + 200) + 1000 * labelled)
+    order = np.argsort(-examples, kind="stable")[: min(np.count_nonzero(examples >= 2), _MOST_SCORED_LABELS)]
+    rows = task.graph.nodes if start.gamma else labelled
+    problems = _SEARCH_WORK // (rows * (task.features.dimensions + 200) + 1000 * labelled)
     # The labels with most examples come first. Once they have brought enough, work is a reason to stop.
     needed = np.searchsorted(np.cumsum(examples[order]), _ENOUGH_EXAMPLES) + 1
-    judges = order[: max(columns // task.options.cv, min(needed, 3))]
-    folds = np.ceil(task.options.cv * _ENOUGH_EXAMPLES / max(examples[judges].sum(), 1))
-    return labels[judges], int(max(folds, columns // max(len(judges), 1)))
+    scored = order[: max(problems // task.options.cv, min(needed, 3))]
+    folds = np.ceil(task.options.cv * _ENOUGH_EXAMPLES / max(examples[scored].sum(), 1))
+    return labels[scored], int(max(folds, problems // max(len(scored), 1)))
 
 
-def _search(task: Task, labels: Array, start: Setting) -> Setting:
-    judges, folds = _jury(task, labels, start)
-    tried: dict[Setting, Array] = {}  # The loss on each labelled node.
+def _search(task: Task, labels: Array, start: GraphSetting) -> GraphSetting:
+    scored, folds = _search_budget(task, labels, start)
+    tried: dict[GraphSetting, Array] = {}  # The loss on each labelled node.
     best = start
-    for _ in range(_MOST_MOVES if len(judges) else 0):
-        new = [setting for setting in [best, *_neighbours(task, best)] if setting not in tried]
+    for _ in range(_MOST_MOVES if len(scored) else 0):
+        new = [setting for setting in [best, *_nearby_settings(task, best)] if setting not in tried]
         if new in ([], [best]):
             break
-        labels = np.tile(judges, len(new))
-        scores = hold_out(task, labels, [setting for setting in new for _ in judges], folds).scores
-        tried.update(zip(new, losses(task, labels, scores).T.reshape(len(new), len(judges), -1).sum(1), strict=True))
-        better = [setting for setting, loss in tried.items() if evidence(tried[best] - loss) >= _EVIDENCE_TO_MOVE]
+        labels = np.tile(scored, len(new))
+        scores = hold_out(task, labels, [setting for setting in new for _ in scored], folds).scores
+        tried.update(zip(new, losses(task, labels, scores).T.reshape(len(new), len(scored), -1).sum(1), strict=True))
+        better = [
+            setting for setting, loss in tried.items() if log_odds_of_gain(tried[best] - loss) >= _LOG_ODDS_TO_MOVE
+        ]
         if not better:
             break
         best = min(better, key=lambda setting: tried[setting].sum())
     return best
 
 
-def _neighbours(task: Task, setting: Setting) -> Iterator[Setting]:
+def _nearby_settings(task: Task, setting: GraphSetting) -> Iterator[GraphSetting]:
     options = task.options
     for factor in 1 / 4, 4:
         if options.lambda1 is None and task.features.spread:
@@ -105,18 +96,18 @@ def _graph_helps(task: Task, labels: Array, savings: Array) -> Array:
     signs = task.verdicts.signs[:, labels]
     if signs.all() and ((signs > 0).sum(axis=1) == 1).all():
         savings = savings.sum(axis=1, keepdims=True)  # Classes that exclude each other are one question.
-    support = evidence(savings)
+    support = log_odds_of_gain(savings)
     alike = _examples(task, labels).min() >= _ENOUGH_EXAMPLES or _linked_images_look_alike(task)
-    expected = share = _TRUST if alike else 1 - _TRUST
+    expected = share = _CHANCE_OF_HELP if alike else 1 - _CHANCE_OF_HELP
     for _ in range(50 if len(support) > 1 else 1):
         chances = sigmoid(support + np.log(share / (1 - share)))
         share = (chances.sum() + 2 * expected) / (len(support) + 2)
-    on_pages = signs[task.verdicts.rows >= task.web.images].any(axis=0)
+    on_pages = signs[task.verdicts.rows >= task.graph.images].any(axis=0)
     return np.asarray((chances > 0.5) | on_pages)  # Without the graph, a page's verdict would reach no image.
 
 
 def _linked_images_look_alike(task: Task) -> bool:
     """False only if there are images enough to show that they do not."""
     columns = dense(task.features.matrix[:, sample(task.features.dimensions, 31)])
-    correlation, chance = neighbour_correlation(task.web, columns[:, np.ptp(columns, axis=0) > 0])
+    correlation, chance = neighbour_correlation(task.graph, columns[:, np.ptp(columns, axis=0) > 0])
     return not len(correlation) or bool(np.median(correlation) > min(chance / 2.5, 0.25 - chance / 2.5))

@@ -8,38 +8,47 @@ They run over flat lists of edges, and choose by arithmetic, because mispredicte
 from typing import Any
 
 from tagweave.arrays import Array
-from tagweave.estimators.webgraph.lanes import above, add_to, any_above, lanes, larger, load, new_sum, rounded, store
+from tagweave.estimators.webgraph.solver.simd import (
+    above,
+    add_to,
+    any_above,
+    as_vector,
+    larger,
+    load,
+    new_sum,
+    rounded,
+    store,
+)
 from tagweave.jit import jit
 
 PerColumn = tuple[float, ...]
 _LOWEST = -3e38
 _TINY = 1e-30
 
-
-kernel = jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)  # No kernel allocates.
+kernel = jit(nogil=True, error_model="numpy")
 
 
 @kernel
 def penalty_gradient(
     sources: Array, targets: Array, weights: Array, alpha: float, starts: Array, shown_ends: Array, page_weights: Array,
-    images: int, lambda2: PerColumn, scores: Array, anchor: Array, gradient: Array, value: Array,
+    images: int, lambda2: PerColumn, scores: Array, linear: Array, gradient: Array, value: Array,
 ) -> None:  # fmt: skip
     """Add the slack, edge and page-maximum terms to `value[0]`, and write their gradient in the scores."""
-    stiffness = lanes(lambda2)
-    zero, energy = stiffness * 0, new_sum(stiffness)
+    ridge = as_vector(lambda2)
+    zero, energy = ridge * 0, new_sum(ridge)
     for node in range(images):
-        slack = load(scores, node, zero) - load(anchor, node, zero)
-        store(gradient, node, stiffness * slack)
-        energy += stiffness * slack * slack
+        slack = load(scores, node, zero) - load(linear, node, zero)
+        store(gradient, node, ridge * slack)
+        energy += ridge * slack * slack
     for node in range(images, len(scores)):
         store(gradient, node, zero)
     for edge in range(len(sources)):
         source, target = sources[edge], targets[edge]
         rise = load(scores, target, zero) - load(scores, source, zero)
-        force = (alpha * rise + (1 - alpha) * larger(rise, 0)) * weights[edge]
-        add_to(gradient, target, force)
-        add_to(gradient, source, 0 - force)
-        energy += force * rise
+        slope = (alpha * rise + (1 - alpha) * larger(rise, 0)) * weights[edge]
+        add_to(gradient, target, slope)
+        add_to(gradient, source, 0 - slope)
+        energy += slope * rise
     for page in range(images, len(scores)):
         if starts[page] == shown_ends[page]:
             continue
@@ -49,26 +58,26 @@ def penalty_gradient(
             ties = (1 - above(score, best)) * ties + 1 - above(best, score)
             best = larger(score, best)
         gap = best - load(scores, page, zero)
-        force = gap * page_weights[page]
-        add_to(gradient, page, 0 - force)
-        energy += force * gap
+        slope = gap * page_weights[page]
+        add_to(gradient, page, 0 - slope)
+        energy += slope * gap
         for edge in range(starts[page], shown_ends[page]):
-            add_to(gradient, targets[edge], (1 - above(best, load(scores, targets[edge], zero))) * (force / ties))
+            add_to(gradient, targets[edge], (1 - above(best, load(scores, targets[edge], zero))) * (slope / ties))
     add_to(value, 0, energy)
 
 
 @kernel
 def penalty_in_plane(
     sources: Array, targets: Array, weights: Array, alpha: float, starts: Array, shown_ends: Array, page_weights: Array,
-    images: int, lambda2: PerColumn, scores: Array, anchor: Array,
-    first: Array, first_anchor: Array, second: Array, second_anchor: Array, sums: Array,
+    images: int, lambda2: PerColumn, scores: Array, linear: Array,
+    first: Array, first_linear: Array, second: Array, second_linear: Array, sums: Array,
 ) -> None:  # fmt: skip
     """The same terms along two directions. Adds to `sums`: two slopes, then the curvatures 11, 12 and 22."""
-    stiffness = lanes(lambda2)
-    zero, empty = stiffness * 0, new_sum(stiffness)
+    ridge = as_vector(lambda2)
+    zero, empty = ridge * 0, new_sum(ridge)
     totals = empty, empty, empty, empty, empty
 
-    def with_spring(so_far: Any, weight: Any, rise: Any, rise1: Any, rise2: Any) -> Any:
+    def with_square(so_far: Any, weight: Any, rise: Any, rise1: Any, rise2: Any) -> Any:
         slope1, slope2, curve11, curve12, curve22 = so_far
         one, two = weight * rise1, weight * rise2
         return (
@@ -80,18 +89,16 @@ def penalty_in_plane(
         )
 
     for node in range(images):
-        slack = load(scores, node, zero) - load(anchor, node, zero)
-        slack1 = load(first, node, zero) - load(first_anchor, node, zero)
-        totals = with_spring(
-            totals, stiffness, slack, slack1, load(second, node, zero) - load(second_anchor, node, zero)
-        )
+        slack = load(scores, node, zero) - load(linear, node, zero)
+        slack1 = load(first, node, zero) - load(first_linear, node, zero)
+        totals = with_square(totals, ridge, slack, slack1, load(second, node, zero) - load(second_linear, node, zero))
     for edge in range(len(sources)):
         source, target = sources[edge], targets[edge]
         rise = load(scores, target, zero) - load(scores, source, zero)
         rise1 = load(first, target, zero) - load(first, source, zero)
         # A level edge will tilt the way that the first direction takes it.
         weight = (alpha + (1 - alpha) * above(rise + _TINY * rise1, 0)) * weights[edge]
-        totals = with_spring(totals, weight, rise, rise1, load(second, target, zero) - load(second, source, zero))
+        totals = with_square(totals, weight, rise, rise1, load(second, target, zero) - load(second, source, zero))
     for page in range(images, len(scores)):
         if starts[page] == shown_ends[page]:
             continue
@@ -102,80 +109,81 @@ def penalty_in_plane(
             best2 += above(score, best) * (load(second, targets[edge], zero) - best2)
             best = larger(score, best)
         gap, gap1 = best - load(scores, page, zero), best1 - load(first, page, zero)
-        totals = with_spring(totals, page_weights[page], gap, gap1, best2 - load(second, page, zero))
+        totals = with_square(totals, page_weights[page], gap, gap1, best2 - load(second, page, zero))
     for term in range(5):
         add_to(sums, term, totals[term])
 
 
 @kernel
 def condense(
-    homes: Array, resistances: Array, slots: Array, images: int, lambda2: PerColumn, pins: Array,
-    forces: Array, scale: PerColumn, pushes: Array, leaks: Array, core_forces: Array,
+    parents: Array, resistances: Array, slots: Array, images: int, lambda2: PerColumn, loss_diagonal: Array,
+    rhs: Array, scale: PerColumn, loss_rhs: Array, diagonal: Array, core_rhs: Array,
 ) -> None:  # fmt: skip
-    """Fold each node's stiffness and force into its home in the core, which eliminates the leaves exactly.
+    """Fold each node's equation into its parent's in the core, which eliminates the leaves exactly.
 
-    A node's stiffness is `lambda2` (images only) plus `pins[slot]`; its force is `scale * forces + pushes[slot]`.
+    Besides its edges, a node has `lambda2` (images only) plus `loss_diagonal[slot]` on the diagonal. Its right-hand
+    side is `scale * rhs + loss_rhs[slot]`.
     """
-    stiffness, factor = lanes(lambda2), lanes(scale)
-    for node in range(len(forces)):
-        own = load(pins, slots[node], factor) + stiffness * (1 if node < images else 0)
+    ridge, factor = as_vector(lambda2), as_vector(scale)
+    for node in range(len(rhs)):
+        own = load(loss_diagonal, slots[node], factor) + ridge * (1 if node < images else 0)
         share = 1 / (1 + own * resistances[node])
-        force = factor * load(forces, node, factor) + load(pushes, slots[node], factor)
-        add_to(leaks, homes[node], share * own)
-        add_to(core_forces, homes[node], share * force)
+        right = factor * load(rhs, node, factor) + load(loss_rhs, slots[node], factor)
+        add_to(diagonal, parents[node], share * own)
+        add_to(core_rhs, parents[node], share * right)
 
 
 @kernel
 def expand(
-    homes: Array, resistances: Array, slots: Array, images: int, lambda2: PerColumn, pins: Array,
-    forces: Array, scale: PerColumn, pushes: Array, core_moves: Array, moves: Array,
+    parents: Array, resistances: Array, slots: Array, images: int, lambda2: PerColumn, loss_diagonal: Array,
+    rhs: Array, scale: PerColumn, loss_rhs: Array, core_moves: Array, moves: Array,
 ) -> None:  # fmt: skip
-    """The reverse of `condense`: add to `moves` how far each node goes, given how far its home goes."""
-    stiffness, factor = lanes(lambda2), lanes(scale)
-    for node in range(len(forces)):
-        own = load(pins, slots[node], factor) + stiffness * (1 if node < images else 0)
-        force = factor * load(forces, node, factor) + load(pushes, slots[node], factor)
-        move = load(core_moves, homes[node], factor) + force * resistances[node]
+    """The reverse of `condense`: add to `moves` how far each node goes, given how far its parent goes."""
+    ridge, factor = as_vector(lambda2), as_vector(scale)
+    for node in range(len(rhs)):
+        own = load(loss_diagonal, slots[node], factor) + ridge * (1 if node < images else 0)
+        right = factor * load(rhs, node, factor) + load(loss_rhs, slots[node], factor)
+        move = load(core_moves, parents[node], factor) + right * resistances[node]
         add_to(moves, node, move / (1 + own * resistances[node]))
 
 
 @kernel
 def solve_core(
     sources: Array, targets: Array, weights: Array, degrees: Array, reduction: PerColumn, most_steps: int,
-    leaks: Array, residual: Array, solution: Array, direction: Array, product: Array,
+    diagonal: Array, residual: Array, solution: Array, direction: Array, product: Array,
 ) -> None:  # fmt: skip
-    """Conjugate gradients on `(Laplacian + leaks) solution = residual`, with a Jacobi preconditioner.
+    """Conjugate gradients on `(Laplacian + diag(diagonal)) solution = residual`, with a Jacobi preconditioner.
 
     The first step is a plain Jacobi step. The rest run until what that left has fallen, in squared norm, to
     `reduction` times itself.
     """
-    wanted = lanes(reduction)
+    wanted = as_vector(reduction)
     zero = wanted * 0
     keep = size = goal = zero
-    for node in range(len(leaks)):
+    for node in range(len(diagonal)):
         store(solution, node, zero)
         store(direction, node, zero)
     for step in range(most_steps):
         energy = remaining = new_sum(zero)
-        for node in range(len(leaks)):
-            leak = load(leaks, node, zero)
-            own = load(residual, node, zero) / (leak + degrees[node]) + keep * load(direction, node, zero)
+        for node in range(len(diagonal)):
+            entry = load(diagonal, node, zero)
+            own = load(residual, node, zero) / (entry + degrees[node]) + keep * load(direction, node, zero)
             store(direction, node, own)
-            store(product, node, leak * own)
-            energy += leak * own * own
+            store(product, node, entry * own)
+            energy += entry * own * own
         for edge in range(len(sources)):
             source, target = sources[edge], targets[edge]
             rise = load(direction, target, zero) - load(direction, source, zero)
-            force = rise * weights[edge]
-            add_to(product, target, force)
-            add_to(product, source, 0 - force)
-            energy += force * rise
+            slope = rise * weights[edge]
+            add_to(product, target, slope)
+            add_to(product, source, 0 - slope)
+            energy += slope * rise
         length = size / (rounded(energy) + _TINY) if step else zero + 1
-        for node in range(len(leaks)):
+        for node in range(len(diagonal)):
             add_to(solution, node, length * load(direction, node, zero))
             left = load(residual, node, zero) - length * load(product, node, zero)
             store(residual, node, left)
-            remaining += left * left / (load(leaks, node, zero) + degrees[node])
+            remaining += left * left / (load(diagonal, node, zero) + degrees[node])
         size, before = rounded(remaining), size
         goal = goal if step else wanted * size + _TINY
         if not any_above(size, goal):
@@ -187,7 +195,7 @@ def solve_core(
 @kernel
 def advance(point: Array, first: Array, along_first: PerColumn, second: Array, along_second: PerColumn) -> None:
     """Move `point` along both directions, and leave the move in `second`."""
-    length1, length2 = lanes(along_first), lanes(along_second)
+    length1, length2 = as_vector(along_first), as_vector(along_second)
     for node in range(len(point)):
         move = length1 * load(first, node, length1) + length2 * load(second, node, length1)
         store(second, node, move)

@@ -19,7 +19,7 @@ def boundary_shifts(held_out: Array, y: Array) -> Array:
     """
     y = np.where(np.isnan(held_out), np.nan, y)
     judged = np.flatnonzero((y == 1).any(axis=0) & (y == 0).any(axis=0))
-    shifts = np.zeros(y.shape[1])
+    shifts = np.zeros(y.shape[1], np.float32)
     slope = np.median(fit_platt(held_out[:, judged], y[:, judged])[0]) if len(judged) else 0
     for label in judged if slope > _LEAST_SLOPE else ():
         known = ~np.isnan(y[:, label])

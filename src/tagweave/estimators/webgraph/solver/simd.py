@@ -16,56 +16,54 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Typed = tuple[Any, Callable[..., Any]]
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class SimdVector(types.Type):  # type: ignore[misc]
     def __init__(self, width: int, double: bool = False) -> None:
         self.width, self.double = width, double
-        super().__init__(f"Lanes({width}, {double})")
+        super().__init__(f"SimdVector({width}, {double})")
 
     @property
-    def vector(self) -> Any:
+    def llvm_type(self) -> Any:
         return ir.VectorType(ir.DoubleType() if self.double else ir.FloatType(), self.width)
 
 
-register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+register_model(SimdVector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm_type))
 
 
 def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    """The arguments in the type of the result: a scalar is copied to every lane."""
+    """The arguments in the type of the result: a scalar is copied to every element."""
     result, vectors = signature.return_type, []
     for kind, value in zip(signature.args, values, strict=True):
-        if not isinstance(kind, Lanes):
+        if not isinstance(kind, SimdVector):
             value = _pack(builder, [context.cast(builder, value, kind, types.float32)] * result.width)
-        vectors.append(builder.fpext(value, result.vector))
+        vectors.append(builder.fpext(value, result.llvm_type))
     return vectors
 
 
 def _pack(builder: Any, scalars: list[Any]) -> Any:
-    vector = ir.Constant(Lanes(len(scalars)).vector, ir.Undefined)
-    for lane, scalar in enumerate(scalars):
-        vector = builder.insert_element(vector, scalar, ir.IntType(32)(lane))
+    vector = ir.Constant(SimdVector(len(scalars)).llvm_type, ir.Undefined)
+    for index, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, ir.IntType(32)(index))
     return vector
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array, row, lanes = signature.args
+    array, row, like = signature.args
     data = context.make_array(array)(context, builder, values[0]).data
-    start = builder.mul(
-        context.cast(builder, values[1], row, types.intp), context.get_constant(types.intp, lanes.width)
-    )
-    vector = ir.VectorType(context.get_data_type(array.dtype), lanes.width)
+    start = builder.mul(context.cast(builder, values[1], row, types.intp), context.get_constant(types.intp, like.width))
+    vector = ir.VectorType(context.get_data_type(array.dtype), like.width)
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
-def _first_lanes(*kinds: Any) -> Lanes | None:
-    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
+def _first_vector(*kinds: Any) -> SimdVector | None:
+    return next((kind for kind in kinds if isinstance(kind, SimdVector)), None)
 
 
 def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*_vectors(context, builder, signature, values), flags=["contract"])
 
-    type_callable(function)(lambda context: lambda left, right: _first_lanes(left, right))
-    for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+    type_callable(function)(lambda context: lambda left, right: _first_vector(left, right))
+    for kinds in (SimdVector, SimdVector), (SimdVector, types.Number), (types.Number, SimdVector):
         lower_builtin(function, *kinds)(lower)
 
 
@@ -74,25 +72,25 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _lanes(typing: Any, numbers: Any) -> Typed:
-    """A tuple of floats as lanes. Its length, known when compiling, is the width."""
+def _as_vector(typing: Any, numbers: Any) -> Typed:
+    """A tuple of floats as a vector. Its length, known when compiling, is the width."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        items = [builder.extract_value(values[0], lane) for lane in range(numbers.count)]
+        items = [builder.extract_value(values[0], index) for index in range(numbers.count)]
         return _pack(builder, [context.cast(builder, item, numbers.dtype, types.float32) for item in items])
 
-    return Lanes(numbers.count)(numbers), lower
+    return SimdVector(numbers.count)(numbers), lower
 
 
 def _new_sum(typing: Any, like: Any) -> Typed:
-    """Zeros in double precision, to which any number of lanes can be added: `total += value`."""
-    kind = Lanes(like.width, double=True)
-    return kind(like), lambda *_: ir.Constant(kind.vector, None)
+    """Zeros in double precision, to which any number of vectors can be added: `total += value`."""
+    kind = SimdVector(like.width, double=True)
+    return kind(like), lambda *_: ir.Constant(kind.llvm_type, None)
 
 
 def _rounded(typing: Any, total: Any) -> Typed:
-    kind = Lanes(total.width)
-    return kind(total), lambda context, builder, signature, values: builder.fptrunc(values[0], kind.vector)
+    kind = SimdVector(total.width)
+    return kind(total), lambda context, builder, signature, values: builder.fptrunc(values[0], kind.llvm_type)
 
 
 def _load(typing: Any, array: Any, row: Any, like: Any) -> Typed:
@@ -125,7 +123,7 @@ def _add_to(typing: Any, array: Any, row: Any, value: Any) -> Typed:
 
 
 def _above(typing: Any, left: Any, right: Any) -> Typed:
-    """1 in the lanes where `left > right`, and 0 in the others."""
+    """1 where `left > right`, and 0 elsewhere."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, second = _vectors(context, builder, signature, values)
@@ -150,6 +148,6 @@ def _larger(typing: Any, left: Any, right: Any) -> Typed:
     return left(left, right), lower
 
 
-lanes, new_sum, rounded = map(intrinsic, (_lanes, _new_sum, _rounded))
+as_vector, new_sum, rounded = map(intrinsic, (_as_vector, _new_sum, _rounded))
 above, any_above, larger = map(intrinsic, (_above, _any_above, _larger))
 load, store, add_to = map(intrinsic, (_load, _store, _add_to))

@@ -7,7 +7,8 @@ import numpy as np
 
 from tagweave.arrays import Array
 from tagweave.estimators.logistic import fit_platt, log_loss, softened
-from tagweave.estimators.webgraph.task import Setting, Task
+from tagweave.estimators.webgraph.options import GraphSetting
+from tagweave.estimators.webgraph.task import Task
 
 _TOLERANCE = 2e-3  # Enough to rank settings.
 _CELLS_AT_ONCE = 1 << 22
@@ -20,24 +21,22 @@ class HeldOut(NamedTuple):
     linear: Array  # (L, C): `w.x` alone.
 
 
-def hold_out(task: Task, labels: Array, settings: Sequence[Setting], most_folds: int | None = None) -> HeldOut:
+def hold_out(task: Task, labels: Array, settings: Sequence[GraphSetting], most_folds: int | None = None) -> HeldOut:
     """The rows of the folds beyond `most_folds` get NaN."""
     rows, folds = task.verdicts.rows, np.unique(task.folds)[:most_folds]
     left_out = ~np.isin(task.folds, folds)
     scores, linear = (np.full((len(rows), len(labels)), np.nan, np.float32) for _ in range(2))
-    images = rows[rows < task.web.images]
+    images = rows[rows < task.graph.images]
     labelled = task.features.rows(images)
     step = max(_CELLS_AT_ONCE // (max(len(rows), task.features.dimensions) * len(folds)), 6)
     for start in range(0, len(labels), step):
         part = np.arange(start, min(start + step, len(labels)))
         places = np.repeat(part, len(folds))
-        columns = task.columns(
-            labels[places], [settings[place] for place in places.tolist()], np.tile(folds, len(part))
-        )
-        solution = task.solver.solve(columns, _TOLERANCE, everywhere=False)
-        task.advance(len(columns))
+        problems = task.problems(labels[places], [settings[place] for place in places.tolist()])
+        problems = problems.hiding(task.folds[:, None] == np.tile(folds, len(part)))
+        solution = task.solver.solve(problems, _TOLERANCE, everywhere=False)
         own = np.arange(len(part)) * len(folds) + (np.searchsorted(folds, task.folds) * ~left_out)[:, None]
-        scores[:, part] = np.take_along_axis(solution.scores + columns.offsets, own, axis=1)
+        scores[:, part] = np.take_along_axis(solution.scores + problems.offsets, own, axis=1)
         products = labelled @ solution.coef.astype(np.float32) - task.features.centre @ solution.coef
         linear[: len(images), part] = np.take_along_axis(products, own[: len(images)], axis=1)
     scores[left_out] = linear[left_out] = np.nan
@@ -55,7 +54,7 @@ def losses(task: Task, labels: Array, scores: Array) -> Array:
     return result
 
 
-def evidence(savings: Array) -> Array:
+def log_odds_of_gain(savings: Array) -> Array:
     """The log odds, for each column, that the loss saved on its rows is no accident.
 
     A true log-likelihood ratio has a variance of twice its mean. A sum that is noisier counts that much less.

@@ -43,7 +43,7 @@ def _quickest_form(matrix: Matrix) -> Matrix:
     return matrix
 
 
-class Features:
+class DesignMatrix:
     """`X - centre`. With an intercept any centre gives the same model, and the mean makes it quickest to solve."""
 
     def __init__(self, matrix: Matrix, centred: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""What cross-validation decides: each label's setting, and where its "yes" begins."""
