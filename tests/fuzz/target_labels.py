@@ -12,7 +12,7 @@ import xlsxwriter
 from tagweave.errors import InputError, ItemError
 from tagweave.labels.files import read_labels
 from tagweave.labels.files.matching import match_images, match_pages
-from tagweave.labels.files.names import read_names
+from tagweave.labels.names import read_names
 from tagweave.labels.xmp.keywords import Keywords, keyed
 from tagweave.labels.xmp.packet import Packet
 from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags

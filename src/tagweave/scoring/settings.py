@@ -38,7 +38,7 @@ class FitRequest:
         max_nodes: int | None,
         one_of: Groups | None = None,
     ) -> "FitRequest":
-        from tagweave.labels.files.names import read_names
+        from tagweave.labels.names import read_names
 
         words = use.replace(",", " ").split() if isinstance(use, str) else use
         signals = {word.casefold() for word in words}

@@ -51,7 +51,7 @@ def _read(path: Path, partial: bool) -> LabelFile:
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("it is an old or password-protected Excel file; save it as .xlsx or as CSV UTF-8")
     elif suffix in (".json", ".jsonl", ".ndjson"):
-        documents = reading.json_documents(coco.without_outlines(reading.decoded(data)))
+        documents = json_records.json_documents(coco.without_outlines(reading.decoded(data)))
         if len(documents) == 1 and coco.is_coco(documents[0][1]):
             return coco.read(documents[0][1], partial)
         table = json_records.from_json(documents)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tagweave.errors import InputError
-from tagweave.labels.files.label_file import LabelFile, Row, assemble, other_labels, verdict_table
+from tagweave.labels.files.label_file import LabelFile, Row, from_rows, other_labels
 
 MAX_BYTES = 512 * 2**20  # COCO's own training set takes 450 MB.
 _OUTLINE = re.compile(r'"(?:segmentation|counts|keypoints)"\s*+:\s*+\[[][0-9,.eE+ \t\r\n-]*\]')
@@ -41,7 +41,7 @@ def read(document: dict[str, Any], partial: bool) -> LabelFile:
     reading = f"Read as COCO annotations; {other_labels(partial)}."
     if strays:
         reading += f" {strays:,} annotations belong to no listed image and were left out."
-    return assemble("image", verdict_table(rows), not partial, reading)
+    return from_rows(rows, partial, reading)
 
 
 def _records(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:

@@ -1,11 +1,17 @@
 """Tables written as JSON."""
 
+import json
+import re
 from typing import Any
 
 from tagweave.errors import InputError
 from tagweave.labels.files import columns
 from tagweave.labels.files.reading import check_table_size, storable
 from tagweave.labels.files.tables import Table, grid_of, with_named_columns
+
+_MAX_JSON_CONTAINERS = 10_000_000
+_MAX_JSON_VALUES = 25_000_000
+_JSON_GAP = re.compile(r"[\s\ufeff]*")
 
 
 def from_json(documents: list[tuple[int, Any]]) -> Table:
@@ -44,3 +50,28 @@ def _json_cell(value: Any, number: int, key: str) -> str | None:
         return None
     text = "|".join(str(item) for item in items if item is not None)
     return storable(text + "|" if isinstance(value, list) else text)
+
+
+def json_documents(text: str) -> list[tuple[int, Any]]:
+    """Each JSON value in the text with its line: one for plain JSON, many for JSON Lines."""
+    check_table_size(text.count("\n{"), 1)
+    if text.count("{") + text.count("[") > _MAX_JSON_CONTAINERS or text.count(",") > _MAX_JSON_VALUES:
+        raise InputError(
+            f"it is beyond the limits of {_MAX_JSON_VALUES:,} values and {_MAX_JSON_CONTAINERS:,} objects and arrays"
+        )
+    decoder = json.JSONDecoder()
+    documents: list[tuple[int, Any]] = []
+    line, start, end = 1, 0, 0
+    while (gap := _JSON_GAP.match(text, end)) and gap.end() < len(text):
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise InputError(f"line {line}: the JSON is nested too deeply") from None
+        except ValueError as error:
+            raise InputError(f"it is not valid JSON: {error}") from None
+        if not isinstance(document, dict | list):
+            raise InputError(f"line {line}: expected a JSON object")
+        # Row numbers must differ even where lines end in a bare carriage return, or not at all.
+        documents.append((max(line, documents[-1][0] + 1 if documents else 1), document))
+    return documents

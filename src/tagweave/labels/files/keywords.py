@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tagweave.errors import InputError, ItemError
 from tagweave.labels.files.columns import looks_like_image
-from tagweave.labels.files.label_file import LabelFile, Row, assemble, other_labels, verdict_table
+from tagweave.labels.files.label_file import MOST_LISTED, LabelFile, Row, from_rows, left_out, other_labels
 from tagweave.labels.identity import label_key
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.labels.xmp.embedded import embedded_packet
@@ -19,7 +19,6 @@ from tagweave.labels.xmp.owners import Siblings
 from tagweave.labels.xmp.packet import Packet
 from tagweave.progress import abridged
 
-_LISTED_FAILURES = 5
 _SHARED = "it could be for any of several files"
 
 
@@ -54,20 +53,21 @@ def read(path: Path, partial: bool) -> LabelFile:
         deleted |= {key: label for found in keywords for key, label in found.deleted_labels.items() if key in said.no}
         if said.yes or said.no:  # Otherwise nobody has looked at this image.
             images.append(said)
-    left_out = f" {len(failures):,} files were left out: {'; '.join(failures[:_LISTED_FAILURES])}." if failures else ""
     given = {key: label for image in images for key, label in image.yes.items()}
     taxonomy, spelt, unplaced = _hierarchy(paths, deleted | given)
     above = {level: spelt[level] for key in given for level in taxonomy.path(key)[:-1]}
     rows = list(_rows(images, above | given, deleted, partial))
     if not rows:
-        raise InputError(f"it holds no VOC annotations, and no XMP keywords other than tagweave's own tags.{left_out}")
-    noes = ", with a no for each deleted tag" if any(value is False for _, _, value, _ in rows) else ""
-    reading = f"Read as the XMP keywords of the images that have any{noes}; {other_labels(partial)}.{left_out}"
-    if unplaced:
-        reading += (
-            f" Filed in several places, and so given no parent: {', '.join(abridged(unplaced, _LISTED_FAILURES))}."
+        raise InputError(
+            f"it holds no VOC annotations, and no XMP keywords other than tagweave's own tags.{left_out(failures)}"
         )
-    file = assemble("image", verdict_table(rows), not partial, reading, above.values())
+    noes = ", with a no for each deleted tag" if any(value is False for _, _, value, _ in rows) else ""
+    reading = (
+        f"Read as the XMP keywords of the images that have any{noes}; {other_labels(partial)}.{left_out(failures)}"
+    )
+    if unplaced:
+        reading += f" Filed in several places, and so given no parent: {', '.join(abridged(unplaced, MOST_LISTED))}."
+    file = from_rows(rows, partial, reading, above.values())
     labels = keyed(file.labels)
     parents = {child: parent for child, parent in taxonomy.parents.items() if child in labels and parent in labels}
     return replace(file, parents={labels[child]: labels[parent] for child, parent in parents.items()})

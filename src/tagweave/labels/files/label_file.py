@@ -13,6 +13,7 @@ from tagweave.labels.identity import checked_label, label_key, tidy_label
 
 Row = tuple[str, str | None, bool | None, int]
 
+MOST_LISTED = 5
 _SCHEMA = pl.Schema({"name": pl.String, "label": pl.String, "value": pl.Boolean, "row": pl.Int64})
 
 
@@ -27,9 +28,10 @@ class LabelFile:
     parents: dict[str, str | None] | None = None  # By child. None if they are still in the labels, as `animal>dog`.
 
 
-def verdict_table(rows: Iterable[Row]) -> pl.DataFrame:
+def from_rows(rows: Iterable[Row], partial: bool, reading: str, declared: Iterable[str] = ()) -> LabelFile:
+    """For the formats that list each image's labels."""
     clean = [(storable(name), label and storable(label), value, row) for name, label, value, row in rows]
-    return pl.DataFrame(clean, schema=_SCHEMA, orient="row")
+    return assemble("image", pl.DataFrame(clean, schema=_SCHEMA, orient="row"), not partial, reading, declared)
 
 
 def assemble(
@@ -55,3 +57,8 @@ def assemble(
 
 def other_labels(partial: bool) -> str:
     return f"the other labels count as {'unknown' if partial else 'no'}"
+
+
+def left_out(failures: list[str]) -> str:
+    """A sentence to append to another."""
+    return f" {len(failures):,} files were left out: {'; '.join(failures[:MOST_LISTED])}." if failures else ""

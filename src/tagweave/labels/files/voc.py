@@ -6,11 +6,10 @@ from lxml import etree
 
 from tagweave.errors import InputError
 from tagweave.labels.files.columns import IMAGE_SUFFIXES
-from tagweave.labels.files.label_file import LabelFile, Row, assemble, other_labels, verdict_table
+from tagweave.labels.files.label_file import LabelFile, Row, from_rows, left_out, other_labels
 from tagweave.labels.files.reading import read_bytes
 
 MAX_BYTES = 16 * 2**20
-_LISTED_FAILURES = 5
 
 
 def annotation_files(folder: Path) -> list[Path]:
@@ -36,11 +35,10 @@ def read(files: list[Path], partial: bool) -> LabelFile:
             failures.append(f"{path.name} ({error})")
             continue
         rows += [(name, label, value, number) for label, value in verdicts.items()] or [(name, None, None, number)]
-    left_out = f"{len(failures):,} files were left out: {'; '.join(failures[:_LISTED_FAILURES])}."
     if not rows:
-        raise InputError(left_out)
+        raise InputError(left_out(failures).lstrip())
     reading = f"Read as VOC annotations; a label with only difficult objects is unknown, and {other_labels(partial)}."
-    return assemble("image", verdict_table(rows), not partial, f"{reading} {left_out}" if failures else reading)
+    return from_rows(rows, partial, reading + left_out(failures))
 
 
 def _annotation(path: Path) -> tuple[str, dict[str, bool | None]]:

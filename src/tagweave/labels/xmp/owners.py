@@ -44,11 +44,11 @@ class Siblings:
         stem = _stem(name)
         if stem != name and stem.casefold() in self._folded:  # `a.jpg.xmp` is not for `a.jpg.webp`.
             return False
-        rivals = {name, *self._by_stem[stem.casefold()]}
+        namesakes = {name, *self._by_stem[stem.casefold()]}
         declared = self._declared_suffix(stem)
-        if declared in RAW_SUFFIXES or any(declared == _suffix(rival) for rival in rivals):
+        if declared in RAW_SUFFIXES or any(declared == _suffix(other) for other in namesakes):
             return declared == _suffix(name)
-        return ({rival for rival in rivals if _suffix(rival) in RAW_SUFFIXES} or rivals) == {name}
+        return ({other for other in namesakes if _suffix(other) in RAW_SUFFIXES} or namesakes) == {name}
 
     def orphans(self) -> list[Path]:
         """The sidecars with no file of their name beside them."""
@@ -64,8 +64,8 @@ class Siblings:
             self.folder / name
             for stem, name in self._sidecars.items()
             if stem.casefold() not in self._folded
-            and len(rivals := self._by_stem[stem.casefold()]) > 1
-            and not any(map(self.owns_short_name, rivals))
+            and len(namesakes := self._by_stem[stem.casefold()]) > 1
+            and not any(map(self.owns_short_name, namesakes))
         ]
 
     def _declared_suffix(self, stem: str) -> str | None:

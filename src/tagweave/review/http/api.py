@@ -8,7 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, File, Form, Header, HTTPException, Query, Request, Response
 
 from tagweave.errors import InputError
-from tagweave.labels.files.names import typed_names
+from tagweave.labels.names import typed_names
 from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
 from tagweave.outputs.thumbnails import Original, Size

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from tagweave import logins
@@ -44,7 +45,7 @@ def _is_file_name(value: str) -> bool:
 
 def _split(value: str) -> list[str]:
     items: list[str] = _ITEM.findall(value)
-    for previous, item in zip(items, items[1:], strict=False):  # noqa: RUF007
+    for previous, item in pairwise(items):
         if (
             "=" in previous
             and not previous.rstrip().endswith('"')

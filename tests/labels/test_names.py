@@ -1,7 +1,7 @@
 import pytest
 
 from tagweave.errors import InputError
-from tagweave.labels.files.names import read_names
+from tagweave.labels.names import read_names
 
 
 @pytest.mark.parametrize(
