@@ -15,7 +15,7 @@ from tagweave.labels.files.matching import match_images, match_pages
 from tagweave.labels.names import read_names
 from tagweave.labels.xmp.keywords import Keywords, keyed
 from tagweave.labels.xmp.packet import Packet
-from tagweave.outputs.sidecar_tags import Labels, Tags, set_tags
+from tagweave.outputs.sidecar_tags import Labels, SidecarTags, set_tags
 
 WORDS = [b"image", b"labels", b"value", b"page", b"host", b"-1", b"yes", b"|", b'"', b"\t", b".jpg", b"null", b"Total"]
 _KINDS = ["csv", "json", "xml", "xmp", "xlsx", "parquet", "names", "match"]
@@ -30,7 +30,7 @@ def seeds():
     with xlsxwriter.Workbook(workbook := io.BytesIO(), {"in_memory": True}) as book:
         table.write_excel(book)
     packet = Packet()
-    set_tags(packet, Tags(keyed(["cat", "dog"])), Labels([]))
+    set_tags(packet, SidecarTags(keyed(["cat", "dog"])), Labels([]))
     coco = {
         "images": [{"id": 1, "file_name": "a"}],
         "categories": [{"id": 2, "name": "cat"}],
@@ -79,7 +79,7 @@ def _check_merge(content):
     except ItemError:
         return
     before = set(Keywords(packet).users)
-    set_tags(packet, Tags(keyed(["owl"])), Labels(["owl", "dog"]))
+    set_tags(packet, SidecarTags(keyed(["owl"])), Labels(["owl", "dog"]))
     after = set(Keywords(Packet(packet.to_bytes())).users)
     assert after >= before
     assert "owl" in before or "owl" not in after
