@@ -79,7 +79,7 @@ def test_an_unknown_model_is_wrong_input(tmp_path):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="caps an x86 instruction set")
 def test_a_processor_with_only_avx2_gets_narrow_weights_and_float32():
     code = """
-from tagweave.features.encoder.processor import integer_weight_bits, native_float, openvino
+from tagweave.features.encoder.cpu.processor import integer_weight_bits, native_float, openvino
 print(integer_weight_bits(openvino.Core()), native_float(openvino.Core()))
 """
     assert python(code, ONEDNN_MAX_CPU_ISA="AVX2") == "7 f32"
