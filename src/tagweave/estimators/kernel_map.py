@@ -1,18 +1,17 @@
 """A kernel that suits most embeddings, and features that let a linear model use it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-from tagweave.arrays import Singles, row_blocks
+from tagweave.arrays import Array, Floats, Singles, row_blocks
 
 DEFAULT_SHARPNESS = 4.0
 _SMALLEST_EIGENVALUE = 1e-6  # Of the largest. Below it, float32 holds only noise.
 
 
-def unit_scale(sample: NDArray[Any], standardise: bool = False) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def unit_scale(sample: Array, standardise: bool = False) -> tuple[Floats, Floats]:
     """`centre` and `scale` such that two rows of `(X - centre) * scale` are at a mean squared distance of 1."""
     centre, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
     varies = spread > 1e-12 * np.abs(centre)
@@ -48,13 +47,13 @@ def kernel(left: Singles, right: Singles, sharpness: float) -> Singles:
 class KernelMap:
     """`kernel((X - centre) * scale, landmarks) @ projection`. Either of the last two steps may be absent."""
 
-    centre: NDArray[np.float64]
-    scale: NDArray[np.float64]
+    centre: Floats
+    scale: Floats
     landmarks: Singles
     sharpness: float
     projection: Singles | None
 
-    def transform(self, X: NDArray[Any], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    def transform(self, X: Array, dtype: DTypeLike = np.float32) -> Array:
         """(n, columns of `projection`). `X` is read a block at a time, so it may be memory-mapped."""
         width = (len(self.landmarks) or X.shape[1]) if self.projection is None else self.projection.shape[1]
         result = np.empty((X.shape[0], width), dtype)
@@ -66,14 +65,14 @@ class KernelMap:
         return result
 
 
-def scaled(X: NDArray[Any], centre: NDArray[np.float64], scale: NDArray[np.float64]) -> Singles:
+def scaled(X: Array, centre: Floats, scale: Floats) -> Singles:
     precision = np.result_type(X.dtype, np.float32)  # Doubles are centred first: they may differ only in late digits.
     points = np.subtract(X, centre, dtype=precision)
     points *= scale.astype(precision)
     return np.asarray(points, dtype=np.float32)
 
 
-def kernel_features(landmarks: NDArray[Any]) -> KernelMap:
+def kernel_features(landmarks: Array) -> KernelMap:
     """Nystrom features: rows of length at most 1 whose inner products approximate the kernel.
 
     They are exact where one of the two rows is a landmark. So with the labelled rows as `landmarks` (m, d), a ridge

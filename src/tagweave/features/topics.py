@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
+from tagweave.arrays import Array, Singles
 from tagweave.features.text import text_batches, text_of
 from tagweave.features.words import count_terms, terms
 from tagweave.progress import task
 from tagweave.workspace.catalog import Catalog
 
-_FIELD_WEIGHTS = {"own": 1.0, "nearby": 1.0, "page": 1.0}
+_FIELDS = "own", "nearby", "page"
 _DIMENSIONS = 128
 _SAMPLE_SIZE = 30_000
 _MOST_TERMS = 30_000
@@ -24,7 +25,7 @@ _POWER_STEPS = 3
 @dataclass(frozen=True)
 class Topics:
     vocabulary: pl.Series
-    idf: NDArray[np.float32]  # (terms,)
+    idf: Singles  # (terms,)
     components: NDArray[np.float16]  # (terms, dimensions)
 
     @classmethod
@@ -38,11 +39,11 @@ class Topics:
         weighted = _tf_idf(found, fields.height, seen["term"], idf)
         return cls(seen["term"], idf, _leading_directions(weighted).astype(np.float16))
 
-    def transform(self, fields: pl.DataFrame) -> NDArray[np.float32]:
+    def transform(self, fields: pl.DataFrame) -> Singles:
         """(images, dimensions): unit rows, or zeros for an image with no known word."""
         return self._project(_terms_by_field(fields), fields.height)[1]
 
-    def word_shares(self, fields: pl.DataFrame, weights: NDArray[Any]) -> list[tuple[list[str], NDArray[Any]]]:
+    def word_shares(self, fields: pl.DataFrame, weights: Array) -> list[tuple[list[str], Array]]:
         """For each image: its words, and what each adds to `transform(fields) @ weights.T`, as (words, labels)."""
         found = _terms_by_field(fields)
         weighted, _ = self._project(found, fields.height)
@@ -56,16 +57,16 @@ class Topics:
             shares.append(([word_of[row, term] for term in self.vocabulary[columns]], parts @ weights.T))
         return shares
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def to_arrays(self) -> dict[str, Array]:
         vocabulary = np.frombuffer("\n".join(self.vocabulary).encode(), np.uint8)
         return {"topics.vocabulary": vocabulary, "topics.idf": self.idf, "topics.components": self.components}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         words = [word.decode() for word in arrays["topics.vocabulary"].tobytes().splitlines()]
         return cls(pl.Series("term", words, pl.String), arrays["topics.idf"], arrays["topics.components"])
 
-    def _project(self, found: Mapping[str, pl.DataFrame], rows: int) -> tuple[csr_array, NDArray[np.float32]]:
+    def _project(self, found: Mapping[str, pl.DataFrame], rows: int) -> tuple[csr_array, Singles]:
         """Term weights scaled so that their projections have unit length, and those projections."""
         weighted = _tf_idf(found, rows, self.vocabulary, self.idf)
         vectors = weighted @ self.components.astype(np.float32)
@@ -91,16 +92,16 @@ def topic_vectors(catalog: Catalog, topics: Topics) -> NDArray[np.float16]:
 
 
 def _terms_by_field(fields: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    return {field: terms(fields[field]) for field in _FIELD_WEIGHTS}
+    return {field: terms(fields[field]) for field in _FIELDS}
 
 
-def _tf_idf(found: Mapping[str, pl.DataFrame], rows: int, vocabulary: pl.Series, idf: NDArray[Any]) -> csr_array:
+def _tf_idf(found: Mapping[str, pl.DataFrame], rows: int, vocabulary: pl.Series, idf: Array) -> csr_array:
     """Each field counts the same however long it is, or a page's prose would drown a short caption."""
     total = csr_array((rows, len(vocabulary)), dtype=np.float32)
-    for field, weight in _FIELD_WEIGHTS.items():
+    for field in _FIELDS:
         counts = count_terms(found[field], rows, vocabulary)
         counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-        total = total + weight * _unit_rows(counts)
+        total = total + _unit_rows(counts)
     return _unit_rows(total)
 
 
@@ -110,7 +111,7 @@ def _unit_rows(matrix: csr_array) -> csr_array:
     return matrix
 
 
-def _leading_directions(matrix: csr_array) -> NDArray[np.float32]:
+def _leading_directions(matrix: csr_array) -> Singles:
     """(terms, dimensions): the leading right singular vectors, by Halko, Martinsson and Tropp's randomised method."""
     # scikit-learn's is no faster, and importing it would add over a second to every fit.
     width = min(_DIMENSIONS + 16, *matrix.shape)
@@ -122,7 +123,7 @@ def _leading_directions(matrix: csr_array) -> NDArray[np.float32]:
     return basis[:, :_DIMENSIONS]
 
 
-def _principal_axes(tall: NDArray[np.float32]) -> NDArray[np.float32]:
+def _principal_axes(tall: Singles) -> Singles:
     """The left singular vectors that are more than rounding, largest first. Several times as fast as a QR or SVD."""
     precise = tall.astype(np.float64)
     energy, rotation = np.linalg.eigh(precise.T @ precise)

@@ -1,12 +1,12 @@
 """The default two-stage model: ridge, an out-of-fold second stage, calibration and thresholds."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.arrays import Floats, Singles
+from tagweave.arrays import Array, Floats, Singles
 from tagweave.estimators.logistic import fit_platt, sigmoid
 from tagweave.estimators.twostage.ridge import Ridge
 from tagweave.estimators.twostage.stacking import SecondStage, fit_second_stage
@@ -41,7 +41,7 @@ class CalibratedModel:
         slopes = np.where(slopes > 0, slopes, _SLOPE_THAT_KEEPS_ORDER)
         return cls(first, centre, width, second, slopes, offsets, thresholds), probabilities
 
-    def logits(self, X: NDArray[Any]) -> Floats:
+    def logits(self, X: Array) -> Floats:
         scores = self.second.apply(_link(self.first.scores(X), self.link_centre, self.link_width))
         return np.asarray(self.slopes * scores + self.offsets)
 

@@ -5,14 +5,14 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from tagweave.arrays import Floats, Singles, dense, is_missing, row_blocks
+from tagweave.arrays import Array, Floats, Singles, dense, is_missing, row_blocks
 from tagweave.errors import InputError
 from tagweave.estimators.logistic import sigmoid
 from tagweave.estimators.twostage.calibrated import CalibratedModel
@@ -156,7 +156,7 @@ class TwoStageClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):  # t
             return np.asarray(logits - np.log(self.thresholds_ / (1 - self.thresholds_)))
         return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike) -> Array:
         """(n, K) of 1 and 0; or, if `y` held classes, the likeliest class of each row."""
         logits = self._logits(X)
         if self._multilabel:

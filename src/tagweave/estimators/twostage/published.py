@@ -1,14 +1,14 @@
 """The method as published: PCA, one linear SVM a label, then a second that also reads the dependent labels."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.svm import LinearSVC
 
-from tagweave.arrays import Floats, Singles
+from tagweave.arrays import Array, Floats, Singles
 
 _MOST_PASSES = 20_000
 _SVM_TOLERANCE = 0.1  # LIBLINEAR's own default for this solver.
@@ -24,7 +24,7 @@ class PublishedModel:
     @classmethod
     def fit(
         cls,
-        X: NDArray[Any],
+        X: Array,
         y: Singles,
         dependent: NDArray[np.bool_],
         n_components: int | None,
@@ -43,7 +43,7 @@ class PublishedModel:
             second[np.append(used, True), label] = _fit_svm(widened[:, used], y[:, label], C, seed)
         return cls(reduction, first, second, append)
 
-    def logits(self, X: NDArray[Any]) -> Floats:
+    def logits(self, X: Array) -> Floats:
         """The second SVM's scores. They are not calibrated."""
         features = X if self.reduction is None else self.reduction.transform(X.astype(np.float64, copy=False))
         return _affine(_widened(features, self.first, self.append), self.second)
@@ -54,7 +54,7 @@ def _widened(features: Floats, first: Floats, append: str) -> Floats:
     return np.hstack([features, np.sign(scores) if append == "decisions" else scores])
 
 
-def _affine(features: NDArray[Any], weights: Floats) -> Floats:
+def _affine(features: Array, weights: Floats) -> Floats:
     return np.asarray(features @ weights[:-1] + weights[-1])
 
 

@@ -6,14 +6,13 @@ linear classifier a label, even with the kernel.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 from scipy.sparse import csr_array
 
-from tagweave.arrays import Singles, row_blocks
+from tagweave.arrays import Array, Floats, Singles, row_blocks
 from tagweave.estimators.kernel_map import KernelMap, rational_quadratic, scaled, squared_norms, unit_scale, whitening
 
 _FOLDS = 5
@@ -34,13 +33,13 @@ class Ridge:
     map: KernelMap
     intercept: Singles
 
-    def scores(self, X: NDArray[Any]) -> NDArray[Any]:
+    def scores(self, X: Array) -> Array:
         """In double precision if `X` is, so that a row's score does not depend on its batch beyond rounding."""
         return np.asarray(self.map.transform(X, np.result_type(X.dtype, np.float32)) + self.intercept)
 
 
 def fit_ridge(
-    X: NDArray[Any],
+    X: Array,
     y: Singles,
     setting: RidgeSetting,
     most_exact_rows: int,
@@ -142,7 +141,7 @@ def _patterns(targets: Singles) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.
     return ((known[labels[0]], np.array(labels)) for labels in groups.values())
 
 
-def _spread_landmarks(scaling: KernelMap, X: NDArray[Any], count: int, random: np.random.RandomState) -> Singles:
+def _spread_landmarks(scaling: KernelMap, X: Array, count: int, random: np.random.RandomState) -> Singles:
     """Centres after two rounds of k-means on a sample. They stand for the data much better than random rows do."""
     rows = random.permutation(len(X))[: _ROWS_PER_LANDMARK * count]
     points = scaling.transform(X[rows])
@@ -159,12 +158,12 @@ def _spread_landmarks(scaling: KernelMap, X: NDArray[Any], count: int, random: n
 
 
 def _solve_streaming(
-    features: KernelMap, X: NDArray[Any], targets: Singles, alpha: float, folds: NDArray[Any]
+    features: KernelMap, X: Array, targets: Singles, alpha: float, folds: Array
 ) -> tuple[Singles, Singles]:
     """Weights that replace the map's projection, and out-of-fold scores. Memory does not grow with the rows."""
     width = len(features.landmarks) or X.shape[1]
 
-    def moments(chosen: NDArray[np.bool_]) -> tuple[Singles, NDArray[np.float64]]:
+    def moments(chosen: NDArray[np.bool_]) -> tuple[Singles, Floats]:
         grams, products = np.zeros((_FOLDS, width, width), np.float32), np.zeros((_FOLDS, width, targets.shape[1]))
         for fold in range(_FOLDS):
             rows = np.flatnonzero(chosen & (folds == fold))

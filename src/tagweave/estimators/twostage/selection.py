@@ -6,9 +6,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tagweave.arrays import Singles
+from tagweave.arrays import Array, Singles
 from tagweave.estimators.kernel_map import DEFAULT_SHARPNESS, scaled, unit_scale
 from tagweave.estimators.twostage.ridge import RidgeSetting, centred, inner_products, kernel_triangle, solve_exact
 
@@ -20,7 +19,7 @@ _SMALLEST_GAIN = 1e-3  # As a share of the loss: less than this is noise, and no
 
 
 def choose_setting(
-    X: NDArray[Any], y: Singles, kernel: str, alpha: float | None, random: np.random.RandomState
+    X: Array, y: Singles, kernel: str, alpha: float | None, random: np.random.RandomState
 ) -> RidgeSetting:
     """`kernel` is "auto", "linear" or "nonlinear". An `alpha` that is given is kept."""
     # Rows with many known labels first: they tell the settings apart best.

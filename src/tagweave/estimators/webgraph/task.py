@@ -31,10 +31,9 @@ class Task:
         self, X: Matrix, y: Array, graph: WebGraph, page_y: Array | None,
         prior: Array | None, groups: Array | None, options: GraphOptions,
     ) -> None:  # fmt: skip
-        images = X.shape[0]
+        self.graph, images = graph, graph.images
         self.options, self.groups = options, None if groups is None else np.asarray(groups)
         self.features = DesignMatrix(X, centred=options.fit_intercept)
-        self.graph = graph
         if self.groups is not None and self.groups.shape not in ((images,), (self.graph.nodes,)):
             raise InputError(f"groups must have one entry an image ({images}) or a node; it is {self.groups.shape}.")
         y = checked_table(y, images, None, "y")

@@ -20,7 +20,7 @@ _LOG_ODDS_TO_MOVE = 2.0
 _MOST_SCORED_LABELS = 16
 _ENOUGH_EXAMPLES = 150  # Of the rarer answer: they settle a comparison without other evidence.
 _SEARCH_WORK = 400_000_000  # Roughly the cells that one step touches, for one setting.
-_CHANCE_OF_HELP = 0.75  # The chance that the graph helps, before any verdict, where linked images look alike.
+_CHANCE_OF_HELP = 0.75  # That the graph helps, before any verdict, where linked images look alike.
 
 
 def tune(task: Task, labels: Array) -> tuple[list[GraphSetting], HeldOut]:
