@@ -2,7 +2,7 @@
 
 Both read the same WARC of HTML responses, and extract each page's links, images and text. The peer gets lxml, its
 fastest parser, and takes the page's text once; tagweave also finds the words for each image and builds its tables.
-Imports, and the loading of compiled code, are not timed.
+Imports are not timed.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from warcio import ArchiveIterator
 
 from benchmarks.timing import print_ratio
 from tagweave.sources.discovery import discover
-from tagweave.sources.pages.markup import kernel
 from tagweave.sources.scanning import scan
 
 Capture = tuple[str, str, bytes]  # URL, content type, body.
@@ -94,7 +93,6 @@ def compare(name: str, pages: Sequence[Capture], rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         archive = Path(folder, "pages.warc.gz")
         write_warc(archive, pages)
-        kernel.load_now()
         sides = with_tagweave, with_peer
         times = [[core_seconds(side, archive, len(pages)) for side in sides] for _ in range(rounds)]
     ours, peer = map(min, zip(*times, strict=True))

@@ -15,7 +15,6 @@ from tagweave.errors import ItemError
 from tagweave.sources import scanning, storage
 from tagweave.sources.archives.compression import zstd
 from tagweave.sources.collecting import Collector
-from tagweave.sources.pages.markup import kernel
 from tagweave.sources.pieces import SourceEntry
 from tagweave.sources.reading import read_images
 from tagweave.sources.rows import SCHEMAS
@@ -70,10 +69,7 @@ def check(data):
     """Nothing but ItemError is raised, all text can be stored, and each image is found again at its location."""
     content = PACKINGS[data[0] % len(PACKINGS)](data[1:]) if data else b""
     collector, entry = Collector(1), SourceEntry("archive", "memory://fuzz", "fuzz", "", len(content))
-    with (
-        mock.patch.object(kernel, "run", kernel.extract),
-        mock.patch.object(storage, "open_file", lambda _: io.BytesIO(content)),
-    ):
+    with mock.patch.object(storage, "open_file", lambda _: io.BytesIO(content)):
         try:
             list(scanning.scan_file(collector, io.BytesIO(content), entry))
         except ItemError:

@@ -1,22 +1,21 @@
-"""HTML, CSS, srcset, data URIs and URLs. The markup pass is interpreted here, so every index is checked."""
+"""HTML, CSS, srcset, data URIs and URLs."""
 
 import base64
 from functools import partial
-from unittest import mock
 
 import builders as b
 
 from tagweave.sources import urls
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.folders import mirrors
-from tagweave.sources.pages.markup import kernel, vocabulary
 from tagweave.sources.storage.locations import Container
 
 URL = "https://a.example/one/two.html?three"
 RESOLVERS = [partial(urls.Resolver, URL), partial(mirrors.MirrorResolver, "/m/a.example/one/two.html", "/m")]
+TAGS = "a b body div figcaption h1 img nav noframes p picture script source style svg table td title"
 WORDS = [
-    *(f"<{name}>".encode() for name in vocabulary.NUMBER),
-    *(f"</{name}>".encode() for name in vocabulary.NUMBER),
+    *(f"<{name}>".encode() for name in TAGS.split()),
+    *(f"</{name}>".encode() for name in TAGS.split()),
     *(b"<!--", b"-->", b"--!>", b"/>", b"&nbsp;", b"&#x1;", b"&amp;", b"\xc2\xa0", b" href=", b" srcset=", b".jpg"),
     *(b" class=caption", b" style='url(a)'", b"@import ", b"\\d800", b"data:image/png;base64,", b"%2e", b"xn--", b"//"),
 ]
@@ -46,8 +45,7 @@ def seeds():
 def check(data):
     make, body = RESOLVERS[data[0] % len(RESOLVERS) if data else 0], data[1:]
     collector, capture = CheckingCollector(1), Capture(URL, URL)
-    with mock.patch.object(kernel, "run", kernel.extract):
-        collector.page(capture, body, b"text/html", None, (Container("file", "/page"), (0, 0)), make)
+    collector.page(capture, body, b"text/html", None, (Container("file", "/page"), (0, 0)), make)
     collector.style_sheet(capture, body, b"text/css", make)
     assert len(collector.rows["pages"]) == 1
 

@@ -23,6 +23,7 @@ def references(body, head=""):
         "<img data-original=a.jpg>",
         "<img data-lazy-srcset='a.jpg 2x'>",
         "<noscript><img src=a.jpg></noscript>",
+        "<NOFRAMES><img src=a.jpg></NOFRAMES>",
         "<picture><source srcset=a.jpg></picture>",
         "<amp-img src=a.jpg></amp-img>",
         "<video poster=a.jpg src=film.mp4><source src=film.webm></video>",
@@ -66,6 +67,8 @@ def test_a_query_is_not_read_as_an_entity():
         ("<div class=wp-caption><img src=a><p class=wp-caption-text>Dunes</div>", "Dunes"),
         ("<div><img src=a><p class=caption>One</p><img src=b><p class=caption>Two</p></div>", ""),
         ("<a href=next><img src=a> Our boats</a>", "Our boats"),
+        ("<a href=1><b>Boats<a href=2>Cars</a><img src=a>", ""),
+        ("<div><p class=caption>Reef<img src=a></p></div>", ""),
         ("<picture><source srcset=a><img alt=bison></picture>", "bison"),
         ("<a href=large.jpg title=Full><img src=small.jpg alt=Heron></a>", "Heron Full"),
     ],
@@ -83,6 +86,7 @@ def test_captions(markup, caption):
         ("<a href=1>Home</a> | <a href=2>News</a> &raquo; <a href=3>Shop</a><p>text<img src=a>", "text"),
         ("<ul><li><a href=1>Home</a><li><a href=2>News</a><li><a href=3>Shop</a></ul>text<img src=a>", "text"),
         ("<a href=1>oak</a>, <a href=2>ash</a>, <a href=3>elm</a><img src=a>", "oak , ash , elm"),
+        ("<a href=1>a</a> | <a href=2>b</a> © 2003-2023 <a href=3>c</a><img src=a>", "a | b © 2003-2023 c"),
         ("<div><h3>Tea</h3>leaves</div><div><img src=a><h3>Coffee</h3>beans</div>", "Coffee beans"),
         ("<div><h3>Tea</h3>leaves<img src=a><h3>Coffee</h3>beans</div>", "Tea leaves"),
         ("<p>story</p><footer><img src=a></footer>", ""),
@@ -97,6 +101,10 @@ def test_nearby_words_are_a_window_of_whole_words_under_the_heading():
     words = [f"word{number:04}" for number in range(2000)]
     nearby = images(f"<h2>Topic</h2>{' '.join(words[:1000])}<img src=a>{' '.join(words[1000:])}")[0].nearby
     assert nearby.split() == ["Topic", *words[966:1033]]
+
+
+def test_an_entity_takes_as_much_of_the_window_as_its_character():
+    assert images("<img src=a>" + "&lt;b&gt; " * 100)[0].nearby.split() == ["<b>"] * 75
 
 
 def test_text_without_spaces_is_cut_between_characters():
@@ -139,7 +147,7 @@ def test_a_page_may_be_cut_anywhere():
 
 @pytest.mark.parametrize(
     ("limit", "markup"),
-    [("NESTING_DEPTH", "<div>"), ("PAGE_TAGS", "<br>"), ("PAGE_IMAGES", "<img>"), ("PAGE_BYTES", " ")],
+    [("PAGE_TAGS", "<br>"), ("PAGE_IMAGES", "<img>"), ("PAGE_BYTES", " ")],
 )
 def test_a_page_beyond_a_limit_is_refused(limit, markup):
     with pytest.raises(ItemError, match="limit"):
@@ -152,8 +160,24 @@ def test_css_with_too_many_addresses_is_refused(monkeypatch):
         parse_page(b"<style>" + b"url(a)" * 11)
 
 
-@pytest.mark.parametrize(
-    "markup", ["<p><font size=2>x", "<li>x", "<tr><td><div>x", "<dt>x<dd>y", "<a href=x>y", "<path/>"]
-)
+@pytest.mark.parametrize("tag", ["<div>", "<b>"])
+def test_a_page_may_nest_less_deeply_the_more_tags_it_has(tag):
+    assert references(tag * 30_000 + "<img src=a>") == {"a"}
+    with pytest.raises(ItemError, match="limit of 5,000 levels"):
+        parse_page((tag * 6000 + "<br>" * 194_000).encode())
+
+
+@pytest.mark.parametrize("markup", ["<p>x", "<li>x", "<tr><td>x", "<dt>x<dd>y", "<a href=x>y", "<path/>"])
 def test_end_tags_that_pages_leave_out_do_not_count_as_nesting(markup):
-    assert references(markup * (limits.NESTING_DEPTH + 1) + "<img src=a>") == {"a"}
+    assert references(markup * 40_000 + "<img src=a>") == {"a"}
+
+
+def test_a_data_uri_may_be_longer_than_the_parsers_default_limit():
+    uri = "data:image/png;base64," + "A" * 11_000_000
+    assert [len(reference) for reference in references(f"<img src='{uri}'>")] == [len(uri)]
+
+
+@pytest.mark.parametrize("markup", [b"", b"<!--", b"\0", b"</p>"])
+def test_a_page_without_elements_is_empty(markup):
+    page = parse_page(markup)
+    assert (page.title, page.links, page.images) == ("", [], [])

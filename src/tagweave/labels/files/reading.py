@@ -1,9 +1,9 @@
 """Reading a label file's bytes and text within limits, and tidying what people type."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 import polars as pl
-import webencodings
 
 from tagweave.errors import InputError
 from tagweave.labels.identity import SPACES
@@ -25,7 +25,7 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 def decoded(data: bytes) -> str:
     """UTF-8, or UTF-16 with a byte-order mark. Nothing in a file says which legacy code page it is in."""
     try:
-        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
+        text = data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f'line {line} is not UTF-8 text; save the file as UTF-8 (in Excel: "CSV UTF-8")') from None

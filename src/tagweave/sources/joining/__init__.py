@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from tagweave.sources.folders.mirrors import FOLDER_KEY_SUFFIX
-from tagweave.sources.joining.keys import Targets, collect, hashed, seconds
+from tagweave.sources.joining.keys import CaptureIndex, collect, hashed, seconds
 from tagweave.sources.joining.revisits import with_revisits
 from tagweave.sources.joining.shows import find_shows
 from tagweave.sources.rows import SCHEMAS, Kind
@@ -25,7 +25,7 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
     references = scanned["references"].with_row_index("row")
     sheets = references.filter(pl.col("kind") >= Kind.SHEET_IMAGE).select(key="page")
     keys = pl.concat([captures.lazy().select("key"), pages.lazy().select("key"), sheets])
-    resolved = Targets(keys, scanned["redirects"]).resolve(references)
+    resolved = CaptureIndex(keys, scanned["redirects"]).resolve(references)
     edges = collect(
         resolved.drop_nulls("node").select("row", "node", "kind", "capture", source=hashed("page"), time=seconds())
     )
@@ -115,5 +115,5 @@ def _missing(references: pl.LazyFrame, edges: pl.DataFrame, scanned: Mapping[str
     found = edges.lazy().filter(pl.col("kind") != Kind.LINK).select("row")
     unresolved = collect(shown.select("row", "target").join(found, on="row", how="anti").select("target").unique())
     candidates = unresolved.with_row_index("row").with_columns(fallbacks=pl.lit(None, pl.String)).lazy()
-    resolved = Targets(scanned["unused"].select("key"), scanned["redirects"]).resolve(candidates)
+    resolved = CaptureIndex(scanned["unused"].select("key"), scanned["redirects"]).resolve(candidates)
     return resolved.filter(pl.col("node").is_null()).select(url="target").sort("url")

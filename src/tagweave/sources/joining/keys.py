@@ -31,7 +31,7 @@ def _loosely_hashed(column: str) -> pl.Expr:
     return pl.when(key.str.starts_with(FILE_KEY_PREFIX)).then(key.str.to_lowercase()).otherwise(url).hash()
 
 
-class Targets:
+class CaptureIndex:
     """Every key that leads to a capture, directly or through redirects. `node` is the hash of the capture's key."""
 
     def __init__(self, captured_keys: pl.LazyFrame, redirects: pl.LazyFrame) -> None:

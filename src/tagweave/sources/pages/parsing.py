@@ -7,18 +7,25 @@ from tagweave.errors import ItemError
 from tagweave.sources import limits
 from tagweave.sources.pages.attributes import css_urls, srcset_urls
 from tagweave.sources.pages.charsets import as_utf8
-from tagweave.sources.pages.markup import Element, read_markup
+from tagweave.sources.pages.context import Captions, Prose
+from tagweave.sources.pages.document import (
+    BACKGROUND_ATTRIBUTES,
+    MEDIA_TAGS,
+    METADATA_TAGS,
+    Document,
+    Element,
+    read_document,
+)
 from tagweave.sources.printable import tidy
 from tagweave.sources.suffixes import PICTURE_NAME
 
 TITLE_CHARACTERS = 300
 CAPTION_CHARACTERS = 500
 
-_HEAD_TAGS = frozenset(["meta", "link", "base", "title", "style", "frame", "iframe"])
+_LINK_TEXT_CHARACTERS = 200
 _IMAGE_TAGS = frozenset(["img", "image", "amp-img", "amp-anim", "video"])
 _WORD_ATTRIBUTES = ("alt", "title", "aria-label", "data-caption")
 _NO_URL = frozenset(["src", "alt", "title", "width", "height", "class", "border", "align", "id", "loading"])
-_BACKGROUND_ATTRIBUTE = re.compile(r"background|data-(?:bg|background)(?:-image)?").fullmatch
 # Each lazy loader has its own attribute, so names are matched loosely, and the value must look like a URL.
 _SOURCE_ATTRIBUTE = re.compile(
     r"poster|data|(?:xlink:)?href|[\w-]{0,20}(?:src|lazy)|(?:data-)?(?:original|echo|url|full|hi-?res)"
@@ -47,17 +54,17 @@ class ParsedPage:
     """References are as the page wrote them."""
 
     encoding: str
-    links: list[str]
-    link_texts: list[str]
+    links: list[str] = field(default_factory=list)
+    link_texts: list[str] = field(default_factory=list)
     title: str = ""
     description: str = ""
     base: str | None = None
     images: list[PageImage] = field(default_factory=list)
     style_sheets: list[str] = field(default_factory=list)
 
-    def add_link(self, reference: str) -> None:
+    def add_link(self, reference: str, text: str = "") -> None:
         self.links.append(reference)
-        self.link_texts.append("")
+        self.link_texts.append(text)
 
 
 def parse_page(body: bytes, content_type: bytes = b"") -> ParsedPage:
@@ -65,14 +72,27 @@ def parse_page(body: bytes, content_type: bytes = b"") -> ParsedPage:
     if len(body) > limits.PAGE_BYTES:
         raise ItemError("page too large", limits.over(limits.PAGE_BYTES))
     markup, encoding = as_utf8(body, content_type)
-    links, link_texts, elements = read_markup(markup)
-    page = ParsedPage(encoding, links, link_texts)
-    _read_head(page, [element for element in elements if element.tag in _HEAD_TAGS])
-    _read_images(page, [element for element in elements if element.tag not in _HEAD_TAGS])
+    page, document = ParsedPage(encoding), read_document(markup)
+    picture_links = set()
+    for link in document.links:
+        if _names_picture(href := link.attributes["href"]):
+            picture_links.add(link)
+        else:
+            page.add_link(href, link.content[:_LINK_TEXT_CHARACTERS])
+    _read_metadata(page, [element for element in document.elements if element.tag in METADATA_TAGS])
+    images = [
+        element
+        for element in document.elements
+        if element.tag in MEDIA_TAGS or element in picture_links or _has_background(element)
+    ]
+    if len(images) > limits.PAGE_IMAGES:
+        raise ItemError("page too complex", f"over the limit of {limits.PAGE_IMAGES:,} images")
+    if images:
+        _read_images(page, document, images, picture_links)
     return page
 
 
-def _read_head(page: ParsedPage, elements: list[Element]) -> None:
+def _read_metadata(page: ParsedPage, elements: list[Element]) -> None:
     metadata: dict[str, str] = {}
     images = []
     for element in elements:
@@ -107,29 +127,32 @@ def _read_head(page: ParsedPage, elements: list[Element]) -> None:
         page.add_link(refresh[1])
 
 
-def _read_images(page: ParsedPage, elements: list[Element]) -> None:
-    sources: dict[int, list[str]] = {}  # Those of a `picture`, by its number, until its `img` comes.
-    image_links: dict[int, PageImage] = {}
-    for element in elements:
-        tag, attributes = element.tag, element.attributes
-        if tag == "source":
+def _read_images(page: ParsedPage, document: Document, images: list[Element], picture_links: set[Element]) -> None:
+    captions, prose = Captions(document, images), Prose(document, images)
+    sources: dict[int, list[str]] = {}  # Those of a `picture`, until its `img` comes.
+    image_links: dict[Element | None, PageImage] = {}
+    for element in images:
+        attributes = element.attributes
+        if element.tag == "source":
             if any(name.endswith("srcset") for name in attributes):
-                sources.setdefault(element.parent, []).extend(_references(attributes, True))
+                sources.setdefault(element.ancestors[-1], []).extend(_references(element, True))
             continue
-        references = _references(attributes, tag == "img" or _shows_image(element))
-        if sources and tag == "img":
-            references += sources.pop(element.parent, []) or sources.pop(element.grandparent, [])
-        is_image_link = tag in ("a", "area") and _names_picture(attributes.get("href", ""))
+        references = _references(element, _shows_image(element))
+        if sources and element.tag == "img":
+            for box in element.ancestors[-2:]:
+                references += sources.pop(box, [])
+        is_image_link = element in picture_links
         if not references and not is_image_link:
             continue
-        caption = _caption(element)
+        link, figure_caption = captions.link_and_caption(element)
+        caption, nearby = _caption(element, link, figure_caption), prose.nearby(element)
         if references:
-            page.images.append(PageImage(references[:_MOST_URLS_AN_ELEMENT], caption, element.nearby))
+            page.images.append(PageImage(references[:_MOST_URLS_AN_ELEMENT], caption, nearby))
         if is_image_link:
-            image_links[element.number] = link = PageImage([attributes["href"]], caption, element.nearby, is_link=True)
-            page.images.append(link)
-        elif link_around := image_links.pop(element.link, None):
-            link_around.caption = _merged(caption, link_around.caption)  # A thumbnail's words describe its target.
+            image_links[element] = PageImage([attributes["href"]], caption, nearby, is_link=True)
+            page.images.append(image_links[element])
+        elif linked := image_links.pop(link, None):
+            linked.caption = _merged(caption, linked.caption)  # A thumbnail's words describe its target.
     page.images += [PageImage(references) for references in sources.values()]
 
 
@@ -139,36 +162,40 @@ def _shows_image(element: Element) -> bool:
         return get("type", "").lower() == "image"
     if element.tag in ("object", "embed"):
         return get("type", "").startswith("image/") or _names_picture(get("data") or get("src", ""))
-    if element.tag == "video":
-        element.attributes.pop("src", None)
     return element.tag in _IMAGE_TAGS
+
+
+def _has_background(element: Element) -> bool:
+    attributes = element.attributes
+    return not BACKGROUND_ATTRIBUTES.isdisjoint(attributes) or "url(" in attributes.get("style", "").lower()
 
 
 def _names_picture(reference: str) -> bool:
     return PICTURE_NAME.search(reference) is not None or reference[:10].lower() == "data:image"
 
 
-def _references(attributes: dict[str, str], is_image: bool) -> list[str]:
-    references = [attributes["src"]] if is_image and attributes.get("src") else []
-    for name in () if attributes.keys() <= _NO_URL else sorted(attributes.keys() - _NO_URL):
+def _references(element: Element, is_image: bool) -> list[str]:
+    attributes = element.attributes
+    references = [attributes["src"]] if is_image and element.tag != "video" and attributes.get("src") else []
+    for name in sorted(attributes.keys() - _NO_URL):
         value = attributes[name]
         if name == "style":
             references += [url for url, _ in css_urls(value)] if "(" in value else []
         elif name == "data-bgset" or (is_image and name.endswith("srcset")):
             references += srcset_urls(value)
-        elif _BACKGROUND_ATTRIBUTE(name):
+        elif name in BACKGROUND_ATTRIBUTES:
             references += [url for url, _ in css_urls(value)] or ([value] if _LIKE_A_URL(value) else [])
         elif is_image and _SOURCE_ATTRIBUTE(name) and _LIKE_A_URL(value):
             references.append(value)
     return references
 
 
-def _caption(element: Element) -> str:
+def _caption(element: Element, link: Element | None, figure_caption: str) -> str:
     caption = ""
     for name in _WORD_ATTRIBUTES:
         if value := element.attributes.get(name):
             caption = _merged(caption, tidy(value, CAPTION_CHARACTERS))
-    return _merged(_merged(caption, element.link_text), element.caption)
+    return _merged(_merged(caption, link.content if link else ""), figure_caption)
 
 
 def _merged(first: str, second: str) -> str:
