@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from tagweave import logins
 from tagweave.sources.discovery import source_identity
 from tagweave.sources.folders.mirrors import FILE_KEY_PREFIX, file_key, folder_key
 from tagweave.sources.folders.moves import Move
-from tagweave.sources.storage import is_remote
 from tagweave.workspace.manifest import Source
 from tagweave.workspace.scans import Scan, read_scans
 from tagweave.workspace.store import Workspace
@@ -22,7 +22,7 @@ def move_page_verdicts(workspace: Workspace, sources: Mapping[str, Source], scan
         for identity, new in sources.items()
         if (new.argument, new.base) not in spellings
     }
-    if not ways or not (judged := {page for page in workspace.verdicts.judged_pages() if not is_remote(page)}):
+    if not ways or not (judged := {page for page in workspace.verdicts.judged_pages() if not logins.is_url(page)}):
         return
     pages = read_scans(scans)["pages"].filter(pl.col("key").str.starts_with(FILE_KEY_PREFIX))
     # A page that two sources hold has the last of its addresses, as in the catalog.

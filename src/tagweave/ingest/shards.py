@@ -14,8 +14,8 @@ from tagweave.execution.pool import CRASHED, TIMED_OUT, WorkerPool
 from tagweave.features.embedding import NOT_FINITE, Embedder
 from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
-from tagweave.sources.discovery import Piece
 from tagweave.sources.pictures import OUT_OF_MEMORY
+from tagweave.sources.pieces import Piece
 from tagweave.sources.reading import read_images
 from tagweave.sources.scanning import scan
 from tagweave.sources.storage import DENIED, UNREADABLE

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.execution.runners import open_runner
 from tagweave.features.encoder import EncoderSpec
@@ -18,9 +19,9 @@ from tagweave.ingest.freshness import source_state
 from tagweave.ingest.page_moves import move_page_verdicts
 from tagweave.ingest.shards import Failure, ScanJob, Stores, embed_all, may_pass, scan_all
 from tagweave.progress import say, task
-from tagweave.sources.discovery import Piece, discover, exists
+from tagweave.sources.discovery import discover, exists
+from tagweave.sources.pieces import Piece
 from tagweave.sources.rows import SKIPPED, RowBuffer
-from tagweave.sources.storage import is_remote
 from tagweave.workspace.damage import damaged_parts, has_scans
 from tagweave.workspace.format_1.upgrading import upgrade
 from tagweave.workspace.manifest import Manifest, Source, scan_name
@@ -96,7 +97,7 @@ def update(
 
 
 def is_gone(identity: str) -> bool:
-    return not is_remote(identity) and not exists(identity)
+    return not logins.is_url(identity) and not exists(identity)
 
 
 def _announce(workspace: Workspace) -> list[str]:
@@ -149,7 +150,7 @@ def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dic
         folders = [workspace.scan_folder / name for name in new.scans]
         if new == source and source.sample and jobs.keys().isdisjoint(folders):
             return replace(source, retry=False)
-        sample = [] if is_remote(source.argument) else sample_locations(folders)
+        sample = [] if logins.is_url(source.argument) else sample_locations(folders)
         return replace(new, sample=sample, retry=any(seal and seal.retry for seal in map(unbroken_seal, folders)))
 
     return {identity: scanned(*pair) for identity, pair in found.items()}

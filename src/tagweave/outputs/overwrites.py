@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
+from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.files import cache_folder, local_path
 from tagweave.ingest.opening import existing_workspace
@@ -13,7 +14,7 @@ from tagweave.sources.discovery import discover
 from tagweave.sources.folders.own_outputs import is_model
 from tagweave.sources.folders.walking import can_matter
 from tagweave.sources.formats import format_of_file
-from tagweave.sources.storage import describe, is_remote
+from tagweave.sources.storage import describe
 from tagweave.sources.suffixes import PICTURE_SUFFIXES
 from tagweave.workspace.manifest import MANIFEST_NAME
 from tagweave.workspace.verdicts.label_files import places
@@ -93,7 +94,7 @@ def _is_or_holds(path: Path, target: Path) -> bool:
 
 
 def _is_in(source: str, target: Path) -> bool:
-    if is_remote(source):
+    if logins.is_url(source):
         return False
     try:
         entries = [entry for piece in discover(source) for entry in piece.entries]

@@ -1,1 +1,5 @@
-"""Bytes to records: pages, links, images with their context, and labels."""
+"""Bytes to records: pages, links, and images with their words.
+
+`discovery` splits a source into pieces. `scanning` reads one into the tables of `rows`, through `collecting`.
+`joining` makes one catalog of them, and `reading` fetches an image's bytes again.
+"""

@@ -12,12 +12,10 @@ from tagweave.errors import InputError
 from tagweave.sources import storage
 from tagweave.sources.folders import walking
 from tagweave.sources.folders.moves import NO_MOVE, Move
-from tagweave.sources.pieces import Piece, SourceEntry, cut
+from tagweave.sources.pieces import Piece, SourceEntry, split_into_pieces
 from tagweave.sources.printable import printable_name
 from tagweave.sources.storage import FileInfo, remote
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME
-
-__all__ = ["Piece", "discover", "exists", "is_relative", "source_identity"]
 
 _NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _WILDCARD = re.compile(r"[*?[{]")
@@ -27,14 +25,14 @@ _KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, an imag
 def source_identity(source: str, base: str | Path | None = None) -> str:
     """The absolute form of a SOURCE, the same however it was typed, and without a login."""
     source = _without_file_scheme(source)
-    if storage.is_remote(source):
+    if logins.is_url(source):
         source = logins.stored(source)
         return source if source.endswith("://") else source.rstrip("/")
     return PurePath(os.path.normpath(Path(base or "", _with_home(source)).absolute())).as_posix()
 
 
 def is_relative(source: str) -> bool:
-    return not storage.is_remote(source := _without_file_scheme(source)) and not _with_home(source).is_absolute()
+    return not logins.is_url(source := _without_file_scheme(source)) and not _with_home(source).is_absolute()
 
 
 def exists(identity: str) -> bool:
@@ -70,7 +68,7 @@ def discover(source: str, base: str | Path | None = None, move: Move = NO_MOVE) 
         raise InputError(f"{address}: cannot be read: {error.strerror or error}") from error
     if all(entry.kind == "folder" for entry in entries):
         raise InputError(f"{address}: found no archive, image or page there.")
-    return list(cut(entries, move))
+    return list(split_into_pieces(entries, move))
 
 
 def _without_file_scheme(source: str) -> str:
@@ -83,7 +81,7 @@ def _with_home(source: str) -> Path:
 
 def _address(source: str) -> str:
     source = _without_file_scheme(source)
-    if storage.is_remote(source):
+    if logins.is_url(source):
         return logins.shown(source_identity(source))
     return printable_name(_with_home(source).as_posix())
 
@@ -136,7 +134,7 @@ def _matches(source: str, path: str) -> Iterator[SourceEntry]:
         if not walking.can_matter(found):
             continue
         if found.problem or walking.leads_outside(found.path, root):
-            reason = "unreadable file" if found.problem else "link leads outside the source"
+            reason = storage.UNREADABLE if found.problem else walking.OUTSIDE
             yield SourceEntry("skipped", found.path, address, root, reason=reason, detail=found.problem)
         elif found.is_folder:
             walked.add(found.path)
@@ -165,7 +163,7 @@ def _ranges(pattern: str) -> list[str]:
 
 
 def _glob(root: str, pattern: str) -> list[str]:
-    if not storage.is_remote(root):
+    if not logins.is_url(root):
         # Before Python 3.13, Path.glob's `**` matches no files.
         matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
         return [PurePath(match).as_posix() for match in matches]

@@ -43,7 +43,7 @@ class Piece:
     entries: tuple[SourceEntry, ...]
 
 
-def cut(entries: Iterable[SourceEntry], move: Move = NO_MOVE) -> Iterator[Piece]:
+def split_into_pieces(entries: Iterable[SourceEntry], move: Move = NO_MOVE) -> Iterator[Piece]:
     """Cuts fall after entries chosen by their address alone, so a new file changes only the piece that it falls in."""
     back = move.back()
     loose: list[SourceEntry] = []

@@ -46,7 +46,7 @@ def _explained(error: OSError | ItemError, name: str) -> ItemError:
 
 def _open(path: str) -> AbstractContextManager[BinaryIO]:
     """Opening a named pipe that took the file's place would never return."""
-    if not storage.is_remote(path) and ((found := storage.describe(path)).problem or found.is_folder):
+    if not logins.is_url(path) and ((found := storage.describe(path)).problem or found.is_folder):
         raise ItemError("source changed")
     return storage.open_file(path)
 

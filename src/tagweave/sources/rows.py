@@ -76,7 +76,7 @@ class RowBuffer:
             column += values
 
     def take(self) -> dict[str, pl.DataFrame]:
-        """Every table, even an empty one. The batch is empty afterwards."""
+        """Every table, even an empty one. The buffer is empty afterwards."""
         self.rows["counts"] += sorted(self.outcomes.items())
         tables = {name: _frame(list(zip(*rows, strict=True)), SCHEMAS[name]) for name, rows in self.rows.items()}
         referrers = _frame(list(zip(*self._referrers, strict=True)), _REFERRER)[

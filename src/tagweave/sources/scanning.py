@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from tagweave import logins
 from tagweave.errors import ItemError
 from tagweave.sources import limits, storage
 from tagweave.sources.archives import wacz
@@ -33,7 +34,7 @@ _RECORDS_BETWEEN_CHECKS = 16
 def scan(
     piece: Piece, min_size: int, advance: Callable[[int], None] | None = None
 ) -> Iterator[dict[str, pl.DataFrame]]:
-    """Batches of the tables in `tables.SCHEMAS`; at least one. `advance` is told of the bytes as they are read."""
+    """Batches of the tables in `rows.SCHEMAS`; at least one. `advance` is told of the bytes as they are read."""
     collector = Collector(min_size)
     for entry in piece.entries:
         reported = 0
@@ -126,7 +127,7 @@ def _loose_file(collector: Collector, file: BinaryIO, entry: SourceEntry, kind: 
     is_named_picture = PICTURE_NAME.search(name) is not None and not PAGE_NAME.search(name)
     if kind == "picture":
         # A table cannot hold a path that is not UTF-8.
-        path = entry.path if not storage.is_remote(entry.path) and printable_name(entry.path) == entry.path else None
+        path = entry.path if not logins.is_url(entry.path) and printable_name(entry.path) == entry.path else None
         _add_other_keys(collector, entry, capture)
         collector.image(capture, _read(file, entry, limits.FILE_BYTES), place, path=path)
         _refer_from_folder(collector, entry, capture.key, Kind.IMAGE)

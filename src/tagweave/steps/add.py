@@ -15,7 +15,6 @@ from tagweave.ingest.opening import existing_workspace
 from tagweave.ingest.updating import Found, add_sources, find_pieces, is_gone, kept_encoder
 from tagweave.progress import say
 from tagweave.sources.discovery import source_identity
-from tagweave.sources.storage import is_remote
 from tagweave.steps.status import describe_counts, skipped_items
 from tagweave.workspace.manifest import Manifest, Source
 from tagweave.workspace.relocation import is_at
@@ -78,7 +77,7 @@ def choose_encoder(
 def _named_source(argument: str, manifest: Manifest, gone: Sequence[Source]) -> Source:
     identity, bare = source_identity(argument), logins.remember(argument)
     name = identity.rpartition("/")[2]
-    moved = (s for s in gone if s.identity.endswith(f"/{name}") and not is_remote(identity) and is_at(s, identity))
+    moved = (s for s in gone if s.identity.endswith(f"/{name}") and not logins.is_url(identity) and is_at(s, identity))
     earlier = manifest.sources.get(identity) or next(moved, None) or Source(bare, "", DEFAULT_MIN_SIZE, origin=identity)
     has_login = earlier.has_login or logins.with_login(identity) != identity
     return replace(earlier, argument=bare, base=str(Path.cwd()), has_login=has_login)

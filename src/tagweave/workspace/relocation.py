@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 
+from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.sources.discovery import discover, exists, is_relative, source_identity
 from tagweave.sources.folders.moves import Move
-from tagweave.sources.storage import is_remote
 from tagweave.workspace.manifest import Manifest, Source
 
 
 def settled(manifest: Manifest, home: Path) -> Manifest:
     """The manifest of a workspace that lies at the real path `home`, with the way from there to each source."""
     sources = {
-        identity: replace(source, route="" if is_remote(identity) else _route(home, Path(identity)))
+        identity: replace(source, route="" if logins.is_url(identity) else _route(home, Path(identity)))
         for identity, source in manifest.sources.items()
     }
     return replace(manifest, home=str(home), sources=sources)

@@ -171,6 +171,13 @@ def test_the_pixel_limit(read):
         read(raw_png(20_000, 20_000, 8, 0, b""))
 
 
+@pytest.mark.parametrize(("format", "at", "filler"), [("JPEG", 2, b"\xff\xe5\0\2"), ("PNG", 33, chunk(b"abCd", b""))])
+def test_the_limit_on_segments(format, at, filler):
+    data = saved(UPRIGHT, format)
+    with pytest.raises(ItemError, match="more than 1,000,000"):
+        probe(data[:at] + filler * 1_000_000 + data[at:])
+
+
 def test_the_pixel_limit_holds_inside_an_svg():
     embedded = base64.b64encode(raw_png(10_000, 10_000, 8, 0, b"")).decode()
     with pytest.raises(ItemError, match="too large"):

@@ -1,6 +1,8 @@
 """WACZ packages: ZIP files with WARC files inside."""
 
 import errno
+import io
+import os
 import re
 import struct
 import zipfile
@@ -11,7 +13,6 @@ from typing import BinaryIO, cast
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
-from tagweave.sources.storage import Window
 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, struct.error)
 
@@ -55,4 +56,24 @@ def open_member(file: BinaryIO, name: str) -> BinaryIO:
         return cast(BinaryIO, package.open(member))
     file.seek(member.header_offset)
     name_and_extra = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
-    return cast(BinaryIO, Window(file, member.header_offset + _LOCAL_HEADER.size + name_and_extra, member.file_size))
+    return cast(
+        BinaryIO, _StoredMember(file, member.header_offset + _LOCAL_HEADER.size + name_and_extra, member.file_size)
+    )
+
+
+class _StoredMember(io.RawIOBase):
+    """A range of another file's bytes, as a file."""
+
+    def __init__(self, file: BinaryIO, start: int, size: int) -> None:
+        self._file, self._start, self._size, self._at = file, start, size, 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(self._size - self._at, 0)
+        self._file.seek(self._start + self._at)
+        data = self._file.read(left if size < 0 else min(size, left))
+        self._at += len(data)
+        return data

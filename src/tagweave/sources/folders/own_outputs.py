@@ -7,9 +7,9 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from tagweave import logins
 from tagweave.errors import ItemError, TagweaveError
 from tagweave.files import atomic, cache_folder
-from tagweave.sources import storage
 from tagweave.sources.storage import FileInfo
 from tagweave.sources.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
 
@@ -71,7 +71,7 @@ class OwnOutputs:
 
 def _may_be_output(file: FileInfo) -> bool:
     """Outputs are written to local files. Opening every photo would cost too much for one named like a picture."""
-    return file.size > 0 and not file.path.lower().endswith(_PICTURE_ENDS) and not storage.is_remote(file.path)
+    return file.size > 0 and not file.path.lower().endswith(_PICTURE_ENDS) and not logins.is_url(file.path)
 
 
 def _holds_output(path: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from tagweave import logins
 from tagweave.files import PARTIAL_PREFIX, cache_folder
 from tagweave.sources import storage
 from tagweave.sources.folders.own_outputs import OwnOutputs, is_output
@@ -16,6 +17,7 @@ from tagweave.sources.storage import FileInfo
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
 
 WORKSPACE_MANIFEST = "tagweave-workspace.json"
+OUTSIDE = "link leads outside the source"
 
 # Labels, outputs and sidecars come and go beside the photos. They must not make a source look changed.
 _NEVER_READ = re.compile(
@@ -59,7 +61,7 @@ def walk(root: str, address: str) -> Iterator[SourceEntry]:
     for folder in folders:
         if folder.failure:
             yield SourceEntry(
-                "skipped", folder.path, folder.address, root, reason="unreadable file", detail=folder.failure
+                "skipped", folder.path, folder.address, root, reason=storage.UNREADABLE, detail=folder.failure
             )
         if folder.is_page:
             in_folder_page = bool(folder.parent and folder.parent.is_page)
@@ -87,7 +89,7 @@ def _listed(root: str, address: str) -> Iterator[_Folder]:
         prefix, below = "" if folder.address == "." else folder.address.rstrip("/") + "/", []
         for child in children:
             name = child.name
-            if not _name_can_matter(child, name) or _is_shard_index(name, names):
+            if not _name_can_matter(child) or _is_shard_index(name, names):
                 continue
             child_address, refusal = prefix + printable_name(name), _refusal(child, root, names)
             if refusal or not (child.is_folder or child in outputs):
@@ -107,17 +109,17 @@ def file_entry(file: FileInfo, address: str, root: str, in_folder_page: bool = F
 
 
 def can_matter(child: FileInfo) -> bool:
-    return _name_can_matter(child, child.name) and not is_output(child)
+    return _name_can_matter(child) and not is_output(child)
 
 
-def _name_can_matter(child: FileInfo, name: str) -> bool:
+def _name_can_matter(child: FileInfo) -> bool:
     if child.is_folder:
-        return not _SYSTEM_FOLDER.fullmatch(name) and not _is_workspace(child.path)
-    return not _NEVER_READ.match(name)
+        return not _SYSTEM_FOLDER.fullmatch(child.name) and not _is_workspace(child.path)
+    return not _NEVER_READ.match(child.name)
 
 
 def leads_outside(path: str, root: str) -> bool:
-    return not storage.is_remote(path) and not _contains(root, path)
+    return not logins.is_url(path) and not _contains(root, path)
 
 
 def _contains(folder: str, path: str) -> bool:
@@ -125,14 +127,14 @@ def _contains(folder: str, path: str) -> bool:
 
 
 def _is_workspace(folder: str) -> bool:
-    return not storage.is_remote(folder) and os.access(f"{folder}/{WORKSPACE_MANIFEST}", os.F_OK)
+    return not logins.is_url(folder) and os.access(f"{folder}/{WORKSPACE_MANIFEST}", os.F_OK)
 
 
 def _refusal(child: FileInfo, root: str, siblings: set[str]) -> str:
     if child.problem:
-        return "unreadable file"
+        return storage.UNREADABLE
     if child.is_link and leads_outside(child.path, root):
-        return "link leads outside the source"
+        return OUTSIDE
     if child.is_folder and _holds_masks(child, siblings):
         return "annotation masks"
     return ""

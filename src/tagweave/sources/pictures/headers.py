@@ -1,4 +1,7 @@
-"""Size and orientation of the web's common formats. Several times faster than opening them with Pillow."""
+"""The segments of JPEG and PNG files, and their size and orientation.
+
+Pillow reads any number of segments: on 32 MB of empty ones it takes 9 s and 1 GB, in the scan of a whole archive.
+"""
 
 import re
 import struct

@@ -32,13 +32,9 @@ class FileInfo(NamedTuple):
         return self.path.rpartition("/")[2]
 
 
-def is_remote(path: str) -> bool:
-    return logins.is_url(path)
-
-
 def describe(path: str, is_link: bool = False) -> FileInfo:
     """Follows links. Raises OSError."""
-    if is_remote(path):
+    if logins.is_url(path):
         return _from_info(path, remote.call(path, lambda system, inner: system.info(inner)))
     status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call, and a mirror has many files)
     if stat.S_ISDIR(status.st_mode):
@@ -52,7 +48,7 @@ def describe(path: str, is_link: bool = False) -> FileInfo:
 def list_folder(path: str) -> list[FileInfo]:
     """The folder's children, by name. Raises OSError."""
     prefix = path.rstrip("/") + "/"
-    if is_remote(path):
+    if logins.is_url(path):
         infos = remote.call(path, _children)
         return sorted(_from_info(prefix + info["name"].rstrip("/").rpartition("/")[2], info) for info in infos)
     children = []
@@ -68,8 +64,8 @@ def list_folder(path: str) -> list[FileInfo]:
 @contextmanager
 def open_file(path: str) -> Iterator[BinaryIO]:
     """A failed read is raised as such, even if a parser in the block took it for damage in the file."""
-    raw = _RemoteFile(path) if is_remote(path) else _LocalFile(path)
-    with io.BufferedReader(raw, 1 << 16 if is_remote(path) else io.DEFAULT_BUFFER_SIZE) as file:
+    raw = _RemoteFile(path) if logins.is_url(path) else _LocalFile(path)
+    with io.BufferedReader(raw, 1 << 16 if logins.is_url(path) else io.DEFAULT_BUFFER_SIZE) as file:
         try:
             yield cast(BinaryIO, file)
         except ItemError:
@@ -152,21 +148,3 @@ class _RemoteFile(io.RawIOBase):
         if self._file is not None:
             self._file.close()
         super().close()
-
-
-class Window(io.RawIOBase):
-    """A range of another file's bytes, as a file."""
-
-    def __init__(self, file: BinaryIO, start: int, size: int) -> None:
-        self._file, self._start, self._size, self._at = file, start, size, 0
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        left = max(self._size - self._at, 0)
-        self._file.seek(self._start + self._at)
-        data = self._file.read(left if size < 0 else min(size, left))
-        self._at += len(data)
-        return data
