@@ -34,10 +34,10 @@ def outcomes(run: Run, queue, random: np.random.Generator) -> list[tuple[str, bo
         plans.append(AuditPlan.of(stratify(probabilities, first.thresholds[label]), random.permutation(len(y))))
         asked = plans[-1].without(~np.isnan(y[:, label])).upcoming(answers[:, label], AUDITED)
         answers[asked, label] = run.truth[asked, label]
-        taught = queue(
+        with_examples = queue(
             probabilities, y[:, label], np.isnan(y[:, label]) & np.isnan(answers[:, label]), run.where, LABELLED
         )
-        y[taught, label] = run.truth[taught, label]
+        y[with_examples, label] = run.truth[with_examples, label]
     is_later = ~np.isnan(y) & np.isnan(run.start)
     fit = run.annotator.fit(y, names=run.names)
     tagged = tags(np.where(np.isnan(fit.held_out), fit.probabilities, fit.held_out), fit.thresholds)

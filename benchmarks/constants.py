@@ -22,23 +22,23 @@ from scipy.optimize import minimize
 from tagweave import Project
 from tagweave.estimators.logistic import log_loss, logit, sigmoid
 from tagweave.features.names import match_regions
-from tagweave.features.signals import Contestants, Signals, name_evidence, wording
+from tagweave.features.signals import Competitors, Signals, name_evidence, wording
 from tagweave.labels.rules import Rules
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.learning import annotator, constants
+from tagweave.learning.bags import Bags
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.metrics import average_precision
-from tagweave.learning.mixing import Usual, fit_mix, taughtness
-from tagweave.learning.model import Step
-from tagweave.learning.signals import learners, links, naming
-from tagweave.learning.wholes import Wholes
+from tagweave.learning.mixing import MixPrior, fit_mix, reliance
+from tagweave.learning.signals import few_shot, links, zero_shot
+from tagweave.learning.weights import Mix
 from tagweave.workspace.fits import SIGNALS
 from tagweave.workspace.store import Workspace
 
 LEAST_POSITIVES, CELLS_A_TASK, EXAMPLES = 10, 3000, 5
 MEASURED = "names", "yeses", "few", "half"
-PARTS = [*naming.INPUTS, "breadth", "variety", "majority", *learners.INPUTS[2:], "neighbours", "verdicts"]
+PARTS = [*zero_shot.INPUTS, "breadth", "variety", "majority", *few_shot.INPUTS[2:], "neighbours", "verdicts"]
 
 
 @dataclass
@@ -92,12 +92,12 @@ class Collection:
 
     def names(self, labels: np.ndarray) -> NameEvidence:
         vectors = self.signals.name_vectors([self.descriptions[label] for label in labels])
-        contestants = Contestants.of(vectors, Rules(Taxonomy(), list(map(str, labels))))
+        competitors = Competitors.of(vectors, Rules(Taxonomy(), list(map(str, labels))))
         regions = np.empty((len(self.truth), 3 * len(labels) + 1), np.float32)
         for ids, pixels, packed in self.shards:
-            regions[ids] = match_regions(vectors, *contestants, pixels, packed)
+            regions[ids] = match_regions(vectors, *competitors, pixels, packed)
         mentions = self.signals.mentions([self.phrases[label] for label in labels])
-        return name_evidence(regions, vectors, contestants, mentions)
+        return name_evidence(regions, vectors, competitors, mentions)
 
     def tasks(self) -> Iterator[Task]:
         random, every = np.random.default_rng(0), np.arange(len(self.labels))
@@ -108,13 +108,13 @@ class Collection:
         for size, weight in [((len(every) + 1) // 2, 0.2)] * 2 + [(3, 0.03)] * 2 + [(1, 0.01)] * 4:
             some = random.choice(every, min(size, len(every)), replace=False)
             yield Task("some names", weight, self.evidence, self.names(some), nothing[:, some], self.truth[:, some])
-        for answer, size, rivals in (1, 40, 0), (1, 40, 0), (0, 200, 0), (1, 60, 1), (1, 60, 4):
-            some = random.choice(every, 1 + rivals, replace=False)
+        for answer, size, others in (1, 40, 0), (1, 40, 0), (0, 200, 0), (1, 60, 1), (1, 60, 4):
+            some = random.choice(every, 1 + others, replace=False)
             rows = np.flatnonzero(self.truth[:, some[0]] == answer)[:size]
             album, truth = Evidence(self.evidence.pixels[rows]), self.truth[np.ix_(rows, some)]
             yield Task("album", 0.05, album, self.names(some).rows(rows), truth * np.nan, truth)
 
-        def taught(kind: str, is_given: np.ndarray) -> Iterator[Task]:
+        def with_examples(kind: str, is_given: np.ndarray) -> Iterator[Task]:
             y = np.where(is_given, self.truth, np.nan)
             is_near = np.isin(self.groups, self.groups[~np.isnan(y).all(axis=1)])
             test = np.where(is_near[:, None], np.nan, self.truth)
@@ -128,13 +128,13 @@ class Collection:
             return is_picked
 
         for _ in range(2):
-            yield from taught("yeses", yeses := picked(1, EXAMPLES))
-            yield from taught("few", yeses.any(axis=1, keepdims=True))
-        yield from taught("two yeses", picked(1, 2))
-        yield from taught("yeses and noes", picked(1, EXAMPLES) | picked(0, EXAMPLES))
+            yield from with_examples("yeses", yeses := picked(1, EXAMPLES))
+            yield from with_examples("few", yeses.any(axis=1, keepdims=True))
+        yield from with_examples("two yeses", picked(1, 2))
+        yield from with_examples("yeses and noes", picked(1, EXAMPLES) | picked(0, EXAMPLES))
         groups = random.permutation(np.unique(self.groups[known]))
-        yield from taught("fifth", np.isin(self.groups, groups[: len(groups) // 5])[:, None])
-        yield from taught("half", np.isin(self.groups, groups[: len(groups) // 2])[:, None])
+        yield from with_examples("fifth", np.isin(self.groups, groups[: len(groups) // 5])[:, None])
+        yield from with_examples("half", np.isin(self.groups, groups[: len(groups) // 2])[:, None])
 
 
 def regress(rows: list[tuple[Task, dict[str, np.ndarray]]], fixed: dict[str, float], signed: tuple[str, ...]) -> dict:
@@ -173,7 +173,7 @@ def regress(rows: list[tuple[Task, dict[str, np.ndarray]]], fixed: dict[str, flo
                 - logit((task.truth[known].sum(axis=0) + 0.5) / (known.sum() + 1))
             )
     return {name: round(float(weight), 3) for name, weight in zip(names, found, strict=True)} | {
-        "doubt": round(float(np.std(shares)), 3)
+        "sd": round(float(np.std(shares)), 3)
     }
 
 
@@ -182,20 +182,20 @@ def fit_constants(tasks: list[Task], without: list[str] = ()) -> dict:
     table: dict[str, dict[str, float]] = {}
 
     def fit_step(step: str, rows: list[tuple[Task, dict]], fixed: dict[str, float], signed: tuple[str, ...]) -> None:
-        for kind in "seen", "unseen":
-            own = [(task, inputs) for task, inputs in rows if task.names.is_seen.any() == (kind == "seen")]
+        for kind in "visual", "other":
+            own = [(task, inputs) for task, inputs in rows if task.names.is_visual.any() == (kind == "visual")]
             left_out = {name: 0.0 for name in own[0][1] if name.partition(",")[0] in without}
             table[f"{step}, {kind}"] = regress(own, fixed | left_out, signed)
 
-    def name_inputs(task: Task, named: naming.Naming) -> dict[str, np.ndarray]:
-        inputs = dict(zip(naming.INPUTS, named.inputs(task.evidence.pixels, task.names), strict=True))
-        inputs["sharpening"] = inputs["sharpening"] * naming.separability(task.vectors, task.names)
+    def name_inputs(task: Task, named: zero_shot.ZeroShot) -> dict[str, np.ndarray]:
+        inputs = dict(zip(zero_shot.INPUTS, named.inputs(task.evidence.pixels, task.names), strict=True))
+        inputs["sharpening"] = inputs["sharpening"] * zero_shot.separability(task.vectors, task.names)
         inputs["mentions"] = inputs["mentions"] - np.log1p(task.names.mentions.mean(axis=0) / named.faint_mention)
-        inputs |= naming.label_inputs(task.vectors, task.names)
-        return inputs if task.names.is_seen.any() else {name: inputs[name] for name in ("mentions", "one")}
+        inputs |= zero_shot.label_inputs(task.vectors, task.names)
+        return inputs if task.names.is_visual.any() else {name: inputs[name] for name in ("mentions", "one")}
 
     def mix_inputs(task: Task, kinds: tuple[str, ...], inputs: np.ndarray) -> dict[str, np.ndarray]:
-        many = taughtness(task.found["examples"].yeses)
+        many = reliance(task.found["examples"].yeses)
         shares = {"none": 1 - many, "many": many}
         return {
             f"{name}, {n}": share * values
@@ -205,39 +205,39 @@ def fit_constants(tasks: list[Task], without: list[str] = ()) -> dict:
 
     alone, signed = [task for task in tasks if np.isnan(task.y).all()], ("one",)
     for task in alone:
-        task.found.setdefault("classes", naming.unweighed(task.vectors, task.names))
+        task.found.setdefault("classes", zero_shot.unweighed(task.vectors, task.names))
     fit_step("first name", [(task, name_inputs(task, task.found["classes"])) for task in alone], {}, signed)
 
-    def with_setting(task: Task) -> naming.Naming:
-        first = naming.weighed(task.found["classes"], task.vectors, task.names, "first name", table)
-        return naming.with_setting(first, task.vectors, task.names)
+    def with_feedback(task: Task) -> zero_shot.ZeroShot:
+        first = zero_shot.weighed(task.found["classes"], task.vectors, task.names, "first name", table)
+        return zero_shot.with_feedback(first, task.vectors, task.names)
 
-    fit_step("name", [(task, name_inputs(task, with_setting(task))) for task in alone], {}, signed)
+    fit_step("name", [(task, name_inputs(task, with_feedback(task))) for task in alone], {}, signed)
 
     name_odds = {}
     for task in tasks:
         evidence, key = task.evidence, id(task.names)
         if key not in name_odds:
-            named = naming.fit_naming(evidence.pixels, task.names, table)
+            named = zero_shot.fit_zero_shot(evidence.pixels, task.names, table)
             name_odds[key] = named.log_odds(evidence.pixels, task.names), named.said(task.names.mentions)
-        wholes = task.found["wholes"] = Wholes.of(evidence, None, task.y.shape[1])
-        examples = task.found.setdefault("examples", Examples.of(evidence, task.y, wholes, name_odds[key][0]))
-        task.found["content"] = learners.fit_learners(evidence, task.names, *name_odds[key], examples)[1]
+        bags = task.found["bags"] = Bags.of(evidence, None, task.y.shape[1])
+        examples = task.found.setdefault("examples", Examples.of(evidence, task.y, bags, name_odds[key][0]))
+        task.found["content"] = few_shot.fit_few_shot(evidence, task.names, *name_odds[key], examples)[1]
     rows = [
-        (task, mix_inputs(task, learners.INPUTS, task.found["content"])) for task in tasks if not np.isnan(task.y).all()
+        (task, mix_inputs(task, few_shot.INPUTS, task.found["content"])) for task in tasks if not np.isnan(task.y).all()
     ]
     fit_step("content", rows, {"name, none": 1, "mentions, none": 1, "one, none": 0}, ("one",))
 
     rows = []
     for task in (task for task in tasks if task.evidence.graph is not None):
-        inputs, examples, is_seen = task.found["content"], task.found["examples"], task.names.is_seen
-        usual = Usual.of(table, "content", learners.INPUTS, is_seen, examples.yeses)
-        log_odds = Step(*fit_mix(inputs, inputs[0] + inputs[1], usual, examples, examples.weights), None).log_odds(
+        inputs, examples, is_visual = task.found["content"], task.found["examples"], task.names.is_visual
+        prior = MixPrior.of(table, "content", few_shot.INPUTS, is_visual, examples.yeses)
+        log_odds = Mix(*fit_mix(inputs, inputs[0] + inputs[1], prior, examples, examples.weights), None).log_odds(
             inputs
         )
         inputs = links.inputs(task.evidence, log_odds)
         if "spread" not in task.found:
-            links.add_verdicts(inputs, task.evidence, examples, None, task.found["wholes"])
+            links.add_verdicts(inputs, task.evidence, examples, None, task.found["bags"])
             task.found["spread"] = inputs[-1]
         inputs[-1] = task.found["spread"]
         rows.append((task, mix_inputs(task, links.INPUTS, inputs[:, : len(log_odds)])))

@@ -19,7 +19,7 @@ import numpy as np
 from tagweave.features.encoder import resolve_encoder
 from tagweave.features.encoder.windows import WINDOWS, pack_windows
 from tagweave.features.names import match_regions, name_vectors, spoken
-from tagweave.features.signals import Contestants, Signals, name_evidence, wording
+from tagweave.features.signals import Competitors, Signals, name_evidence, wording
 from tagweave.labels.rules import Rules
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.learning.annotator import Annotator
@@ -60,10 +60,10 @@ def site_runs(path: Path, folder: Path, count: int) -> Iterator[Run]:
 def whole_image_names(vectors: np.ndarray, labels: list[str]) -> NameEvidence:
     """The file has no windows, so each is the whole image."""
     names = name_vectors(resolve_encoder(), [spoken(label) for label in labels])
-    contestants = Contestants.of(names, Rules(Taxonomy(), labels))
+    competitors = Competitors.of(names, Rules(Taxonomy(), labels))
     packed = pack_windows(np.broadcast_to(vectors[:, None], (len(vectors), WINDOWS, vectors.shape[1])), vectors)
-    regions = match_regions(names, *contestants, vectors, packed)
-    return name_evidence(regions, names, contestants, np.zeros((len(vectors), len(labels)), np.float32))
+    regions = match_regions(names, *competitors, vectors, packed)
+    return name_evidence(regions, names, competitors, np.zeros((len(vectors), len(labels)), np.float32))
 
 
 def vector_runs(data: dict[str, np.ndarray], count: int) -> Iterator[Run]:

@@ -97,7 +97,7 @@ class Server:
         """Verdicts by the image's address."""
         return {row["address"]: row["value"] for row in self.call("GET", "verdicts", params={"label": label})}
 
-    def wholes(self, label):
+    def pages_and_hosts(self, label):
         return {row["name"]: row["value"] for row in self.call("GET", "verdicts/wholes", params={"label": label})}
 
 

@@ -27,7 +27,7 @@ AXES = np.eye(8, dtype=np.float32)
 
 
 def matched(directions, windows, competes, below):
-    """`look` and `contest` of images that show the first axis as a whole."""
+    """`similarity` and `competition` of images that show the first axis as a whole."""
     names = NameVectors(directions, 10 * directions, 10 * AXES[7:], np.zeros(len(directions)))
     vectors = AXES[[0] * len(windows)].astype(np.float16)
     table = match_regions(names, np.array(competes), csr_array(below), vectors, pack_windows(windows, vectors))
@@ -37,9 +37,9 @@ def matched(directions, windows, competes, below):
 def test_a_thing_in_one_window_counts():
     windows = np.tile(AXES[0], (2, 16, 1))
     windows[1, 5] = AXES[1]
-    look, contest = matched(AXES[:2], windows, [True, True], np.zeros((2, 2)))
-    np.testing.assert_allclose(look, [[1, 0], [1, 1]], atol=0.05)
-    assert (contest > 0).tolist() == [[True, False], [True, True]]
+    similarity, competition = matched(AXES[:2], windows, [True, True], np.zeros((2, 2)))
+    np.testing.assert_allclose(similarity, [[1, 0], [1, 1]], atol=0.05)
+    assert (competition > 0).tolist() == [[True, False], [True, True]]
 
 
 def test_a_name_loses_to_a_closer_one_unless_that_is_its_child():

@@ -12,7 +12,7 @@ from scipy.special import expit
 from tagweave.errors import InputError
 from tagweave.features.encoder import EncoderSpec
 from tagweave.learning.evidence import Evidence, NameEvidence
-from tagweave.learning.model import apply_model
+from tagweave.learning.weights import apply_weights
 from tagweave.scoring.model import read_model
 from tagweave.workspace.fits import FitSettings
 
@@ -76,7 +76,7 @@ def test_images_without_links_keep_their_probabilities(tmp_path, scales, has_ker
     topics = {f"topics.{name}": array for name, array in topics.items() if scales[1]}
     model = read_model(saved(tmp_path / "old.model", route, directions=some(labels, DIMENSIONS), **topics))
     names = NameEvidence.of_mentions(mentions)._replace(look=look)
-    found = apply_model(model.weights, Evidence(pixels, words if topics else None), names)
+    found = apply_weights(model.weights, Evidence(pixels, words if topics else None), names)
     assert model.labels == LABELS
     np.testing.assert_allclose(found.probabilities, wanted, rtol=1e-4)
     np.testing.assert_array_equal(found.thresholds, thresholds)

@@ -5,10 +5,11 @@ from scipy.sparse import csr_array
 from tagweave.estimators.logistic import logit
 from tagweave.learning import examples
 from tagweave.learning.annotator import Annotator
+from tagweave.learning.effects import CAUSES
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.metrics import auc, average_precision, calibration_error
-from tagweave.learning.model import EFFECTS, _probability, apply_model
-from tagweave.learning.signals import learners
+from tagweave.learning.signals import few_shot
+from tagweave.learning.weights import _probability, apply_weights
 
 
 def pictures(count=600, labels=3, strength=2.5, share=0.1):
@@ -32,10 +33,10 @@ def first(truth, count):
 
 def named(truth, strength=0.2):
     """Names on the scale of the default encoder's. With no `strength` they fit at random."""
-    look = (np.random.default_rng(1).normal(0.05, 0.05, truth.shape) + strength * truth).astype(np.float32)
-    whole = np.pad(40 * (look - 0.17), ((0, 0), (0, 1)))
+    similarity = (np.random.default_rng(1).normal(0.05, 0.05, truth.shape) + strength * truth).astype(np.float32)
+    whole = np.pad(40 * (similarity - 0.17), ((0, 0), (0, 1)))
     labels = truth.shape[1]
-    return NameEvidence(look, whole[:, :-1], whole, np.ones(labels, bool), np.zeros(labels), np.zeros_like(truth))
+    return NameEvidence(similarity, whole[:, :-1], whole, np.ones(labels, bool), np.zeros(labels), np.zeros_like(truth))
 
 
 def folders(folder_of):
@@ -161,7 +162,7 @@ def test_links_that_say_nothing_keep_the_level_of_yeses_alone():
     alone, linked = (Annotator(Evidence(vectors, None, graph)).fit(y, names=names) for graph in (None, star))
     assert np.abs(np.log2(linked.probabilities.mean(axis=0) / alone.probabilities.mean(axis=0))).max() < 1
     # Held-out examples that differ from the other images would drag the level with them.
-    assert np.abs(linked.effects[EFFECTS.index("links")]).max() < 0.1
+    assert np.abs(linked.effects.causes[CAUSES.index("links")]).max() < 0.1
 
 
 def test_a_verdict_does_not_reach_its_own_held_out_score_through_links():
@@ -187,7 +188,7 @@ def test_a_label_without_a_yes_does_not_stop_the_others():
     y = picked(truth)
     y[:, 1], y[:, 2] = np.nan, np.minimum(y[:, 2], 0)
     annotation = Annotator(Evidence(vectors)).fit(y)
-    assert annotation.model.is_learnt.tolist() == [True, False, False]
+    assert annotation.weights.is_learnt.tolist() == [True, False, False]
     assert not annotation.probabilities[:, 1:].any()
     assert average_precision(truth, annotation.probabilities)[0] > 0.8
 
@@ -232,8 +233,8 @@ def test_text_that_beats_the_pixels_counts_more():
     vectors[:, 3:] = vectors[::-1, 3:]
 
     def text_over_pixels(evidence):
-        sizes = Annotator(evidence).fit(first(truth, 200)).effects.astype(float).std(axis=1).mean(axis=1)
-        return sizes[EFFECTS.index("text")] / sizes[EFFECTS.index("pixels")]
+        sizes = Annotator(evidence).fit(first(truth, 200)).effects.causes.astype(float).std(axis=1).mean(axis=1)
+        return sizes[CAUSES.index("text")] / sizes[CAUSES.index("pixels")]
 
     assert text_over_pixels(Evidence(vectors, words)) > 1 > text_over_pixels(Evidence(words, vectors))
 
@@ -241,13 +242,13 @@ def test_text_that_beats_the_pixels_counts_more():
 def test_text_without_a_known_word_says_nothing_in_a_saved_model():
     vectors, truth = pictures(labels=1, share=0.3)
     words = np.c_[truth, 1 - truth]
-    model = Annotator(Evidence(vectors, words)).fit(picked(truth, 20, 0), portable=True).model
+    model = Annotator(Evidence(vectors, words)).fit(picked(truth, 20, 0), portable=True).weights
     captions = np.float32([[1, 0], [0, 1], [0, 0]])
     names = NameEvidence.of_mentions(np.zeros((3, 1), np.float32))
-    yes, no, unknown = logit(apply_model(model, Evidence(vectors[[0, 0, 0]], captions), names).probabilities[:, 0])
+    yes, no, unknown = logit(apply_weights(model, Evidence(vectors[[0, 0, 0]], captions), names).probabilities[:, 0])
     assert yes > unknown > no
-    inputs = model.learners.inputs(Evidence(vectors[:3], captions), names.mentions, names.mentions)
-    text = inputs[learners.INPUTS.index("text"), :, 0]
+    inputs = model.few_shot.inputs(Evidence(vectors[:3], captions), names.mentions, names.mentions)
+    text = inputs[few_shot.INPUTS.index("text"), :, 0]
     assert abs(text[2]) < 0.01 * abs(text[0])
 
 

@@ -17,7 +17,7 @@ from tagweave.cli import run
 from tagweave.features.embedding import Embedder
 from tagweave.features.graph import link_graph
 from tagweave.features.text import text_fields
-from tagweave.learning.signals import learners, links, naming
+from tagweave.learning.signals import few_shot, links, zero_shot
 from tagweave.scoring.model import read_model
 from tagweave.scoring.predicting import score_image
 from tagweave.scoring.reasons import reasons
@@ -150,7 +150,7 @@ def test_the_same_verdicts_give_the_same_export_through_review_and_through_a_fil
 
 
 def test_the_schema_lists_the_inputs_of_each_step():
-    steps = {"naming_inputs": naming, "content_inputs": learners, "link_inputs": links}
+    steps = {"name_inputs": zero_shot, "content_inputs": few_shot, "link_inputs": links}
     assert {axis: step.INPUTS for axis, step in steps.items()} == schema.INPUTS
 
 

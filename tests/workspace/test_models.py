@@ -74,7 +74,7 @@ def test_an_array_of_the_wrong_shape_is_named(model):
         "content.offset": arrays["content.offset"][1:],
         "links.weights": arrays["links.weights"][1:],
         "pixels.projection": arrays["pixels.projection"][1:],
-        "naming.setting": arrays["naming.setting"].ravel(),
+        "zero_shot.feedback": arrays["zero_shot.feedback"].ravel(),
         "content.thresholds": arrays["content.thresholds"][:, None],
     }
     for name, array in wrong.items():

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Singles
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
-Floats = NDArray[np.float32]
 Vectors = NDArray[np.floating[Any]]
 
 _GREY_SIDE, _COLOUR_SIDE = 24, 6
@@ -84,24 +85,24 @@ def _leaders(signatures: Bytes, vectors: Vectors, first: Indices, second: Indice
 
 def _move_to_nearest_leader(leader_of: Indices, signatures: Bytes, vectors: Vectors, a: Indices, b: Indices) -> None:
     """A small copy of one dialog also matches the similar dialogs, and may have joined one of those first."""
-    members, rivals = np.concatenate([a, b]), np.concatenate([b, a])
-    is_choice = (leader_of[members] != members) & (leader_of[rivals] == rivals) & (leader_of[members] != rivals)
+    members, leaders = np.concatenate([a, b]), np.concatenate([b, a])
+    is_choice = (leader_of[members] != members) & (leader_of[leaders] == leaders) & (leader_of[members] != leaders)
     pixels = _sizes(signatures).prod(axis=1)
-    is_choice &= pixels[rivals] >= pixels[leader_of[members]]
-    members, rivals = members[is_choice], rivals[is_choice]
-    members, rivals = np.tile(members, 2), np.concatenate([leader_of[members], rivals])
-    distances = _distances(signatures, vectors, members, rivals)
+    is_choice &= pixels[leaders] >= pixels[leader_of[members]]
+    members, leaders = members[is_choice], leaders[is_choice]
+    members, leaders = np.tile(members, 2), np.concatenate([leader_of[members], leaders])
+    distances = _distances(signatures, vectors, members, leaders)
     distances[: len(members) // 2] *= _LOYALTY
     nearest_first = np.argsort(distances, kind="stable")
     moved, best = np.unique(members[nearest_first], return_index=True)
-    leader_of[moved] = rivals[nearest_first[best]]
+    leader_of[moved] = leaders[nearest_first[best]]
 
 
-def _sizes(signatures: Bytes) -> Floats:
+def _sizes(signatures: Bytes) -> Singles:
     return np.ascontiguousarray(signatures[:, _SIZE]).view("<u2").astype(np.float32).clip(1)
 
 
-def _distances(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Floats:
+def _distances(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Singles:
     """At most 1 for a pair that matches."""
     distances = np.empty(len(first), np.float32)
     for start in range(0, len(first), _BATCH):
@@ -115,7 +116,7 @@ def _distances(signatures: Bytes, vectors: Vectors, first: Indices, second: Indi
     return distances
 
 
-def _thumbnail_distances(a: Bytes, b: Bytes) -> tuple[Floats, Bytes]:
+def _thumbnail_distances(a: Bytes, b: Bytes) -> tuple[Singles, Bytes]:
     """The largest difference as a share of what is allowed, and the contrast of the flatter thumbnail."""
     size_a, size_b = _sizes(a), _sizes(b)
     shortest = np.minimum(size_a, size_b).min(axis=1)
@@ -152,7 +153,7 @@ def _matching_pairs(signatures: Bytes, vectors: Vectors) -> tuple[Indices, Indic
     return np.divmod(np.concatenate(found), count)
 
 
-def _outlines(signatures: Bytes) -> Floats:
+def _outlines(signatures: Bytes) -> Singles:
     """The coarsest cosine waves of each thumbnail, its mean colour and its shape, all in about grey levels."""
     waves = np.cos(np.outer(np.arange(4), np.arange(_GREY_SIDE) + 0.5) * np.pi / _GREY_SIDE)
     waves /= np.sqrt(_GREY_SIDE * (waves**2).sum(axis=1, keepdims=True))
@@ -168,7 +169,7 @@ def _outlines(signatures: Bytes) -> Floats:
     return outlines
 
 
-def _candidates(outlines: Floats) -> Iterator[tuple[Indices, Indices]]:
+def _candidates(outlines: Singles) -> Iterator[tuple[Indices, Indices]]:
     """Pairs with close outlines: neighbours in the same cell of any of several randomly shifted grids."""
     random = np.random.default_rng(0)
     count, width = outlines.shape
@@ -202,7 +203,7 @@ def _components(first: Indices, second: Indices, count: int) -> Indices:
     return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
 
 
-def _component_leaders(first: Indices, second: Indices, pixels: Floats) -> tuple[Indices, Indices]:
+def _component_leaders(first: Indices, second: Indices, pixels: Singles) -> tuple[Indices, Indices]:
     """The images in any pair, and for each the largest image that pairs connect it to."""
     members, position = np.unique(np.concatenate([first, second]), return_inverse=True)
     component = _components(position[: len(first)], position[len(first) :], len(members))

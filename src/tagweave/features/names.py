@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(
     r"|good|bad|best|important|interesting|relevant|favou?rites?|stuff|things?|selected|rejected"
 )
 _SYNONYM = 0.5  # Above this cosine, a background word is the name itself in other words.
-_RIVALRY = 8.0  # How much more the background words close to a name count than the far ones.
+_NEARNESS = 8.0  # How much more the background words close to a name count than the far ones.
 _SPECIFIC, _MOST_BREADTH = 0.41, 1.4  # A usual name's distance from the background's centre.
 _SOFTENING = 0.5  # Of the encoder's own logits, which are too sure of a winner where several things are in view.
 # The user's names are likelier than any other word, in log odds. For the whole image they are likelier still.
@@ -63,7 +63,7 @@ def name_vectors(spec: EncoderSpec, descriptions: Sequence[str]) -> NameVectors:
     for label, vectors in zip(nouns, prompts.reshape(len(nouns), len(_PROMPTS), background.shape[1]), strict=True):
         name = _unit(vectors.sum(axis=0))
         closeness, distance = words @ _unit(name - centre), np.linalg.norm(name - centre)
-        weights = np.exp(_RIVALRY * np.where(closeness < _SYNONYM, closeness, -1))
+        weights = np.exp(_NEARNESS * np.where(closeness < _SYNONYM, closeness, -1))
         length = np.clip((_SPECIFIC / distance) ** 3, 1, _MOST_BREADTH)
         directions[label] = length * _unit(name - weights @ background / weights.sum())
         logits[label], found.breadth[label] = scale * name, np.clip(1 - distance / _SPECIFIC, -1, 1)
@@ -75,26 +75,28 @@ def name_vectors(spec: EncoderSpec, descriptions: Sequence[str]) -> NameVectors:
 def match_regions(
     names: NameVectors, competes: NDArray[np.bool_], below: Any, vectors: NDArray[Any], packed: NDArray[np.uint8]
 ) -> NDArray[np.float32]:
-    """(images, 3 K + 1): `look`, `contest` and `whole`, as in `NameEvidence`.
+    """(images, 3 K + 1): `similarity`, `competition` and `logits`, as in `NameEvidence`.
 
     `below` (K, K) marks each row's descendants.
     """
-    labels, is_seen = len(names.logits), names.logits.any(axis=1)
+    labels, is_visual = len(names.logits), names.logits.any(axis=1)
     result = np.empty((len(vectors), 3 * labels + 1), np.float32)
     # In double precision, then rounded: the result must not depend on how BLAS tiles a batch.
     columns = np.vstack([names.directions, names.logits]).T.astype(np.float64)
     for start in range(0, len(vectors), _IMAGES_AT_ONCE):
         rows = slice(start, start + _IMAGES_AT_ONCE)
         regions = np.concatenate([vectors[rows, None], unpack_windows(packed[rows], vectors[rows])], 1, dtype=float)
-        looks, logits = np.split(regions.reshape(-1, len(columns)) @ columns, 2, axis=1)
+        similarities, logits = np.split(regions.reshape(-1, len(columns)) @ columns, 2, axis=1)
         background = np.exp(regions[:, 0] @ names.background.T).sum(axis=1)
         elsewhere = np.repeat(background * np.exp(-_REGION_HEAD_START), regions.shape[1])[:, None]
         powers = np.exp(logits) * competes
-        rivals = np.maximum(powers.sum(axis=1, keepdims=True) - powers - powers @ below.T, 0)
-        contest = logits - np.log(rivals + elsewhere + 1e-300)
-        looks, contest, logits = (table.reshape(*regions.shape[:2], labels) for table in (looks, contest, logits))
+        others = np.maximum(powers.sum(axis=1, keepdims=True) - powers - powers @ below.T, 0)
+        competition = logits - np.log(others + elsewhere + 1e-300)
+        similarities, competition, logits = (
+            table.reshape(*regions.shape[:2], labels) for table in (similarities, competition, logits)
+        )
         whole = logits[:, 0], np.log(background + 1e-300) - _WHOLE_HEAD_START
-        result[rows] = np.column_stack([looks.max(axis=1), contest.max(axis=1) * is_seen, *whole])
+        result[rows] = np.column_stack([similarities.max(axis=1), competition.max(axis=1) * is_visual, *whole])
     return result
 
 

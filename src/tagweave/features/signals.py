@@ -76,8 +76,8 @@ class Signals:
         mentions = self.mentions(phrases)
         if not vectors.directions.any():
             return NameEvidence.of_mentions(mentions)
-        contestants = Contestants.of(vectors, rules)
-        path = self._path("regions", b"".join(array.tobytes() for array in (*vars(vectors).values(), *contestants.key)))
+        competitors = Competitors.of(vectors, rules)
+        path = self._path("regions", b"".join(array.tobytes() for array in (*vars(vectors).values(), *competitors.key)))
         if not self._has(path):
             for outdated in self._cache.glob("regions-*"):  # Any change of the names changes all of it.
                 with suppress(OSError):
@@ -85,11 +85,11 @@ class Signals:
             table = np.empty((len(mentions), 3 * len(phrases) + 1), np.float32)
             with task("Matching names", len(table), "images") as advance:
                 for ids, pixels, packed in self._vectors.batches():
-                    table[ids] = match_regions(vectors, *contestants, pixels, packed)
+                    table[ids] = match_regions(vectors, *competitors, pixels, packed)
                     advance(len(ids))
             _store(path, table)
             del table
-        return name_evidence(np.load(path, mmap_mode="r"), vectors, contestants, mentions)
+        return name_evidence(np.load(path, mmap_mode="r"), vectors, competitors, mentions)
 
     def mentions(self, phrases: Sequence[str]) -> Array:
         """(images, labels), with zeros for a label that has no phrase. Only those not yet cached are looked for."""
@@ -127,14 +127,14 @@ class Signals:
         return self._cache / f"{kind}-{hashlib.sha256(_RECIPE + key).hexdigest()[:24]}.npy"
 
 
-class Contestants(NamedTuple):
+class Competitors(NamedTuple):
     """A parent does not compete with the labels below it, nor for them."""
 
     competes: Array
     below: csr_array
 
     @classmethod
-    def of(cls, vectors: NameVectors, rules: Rules) -> "Contestants":
+    def of(cls, vectors: NameVectors, rules: Rules) -> "Competitors":
         pairs = np.array([(above, path[-1]) for path in rules.paths for above in path[:-1]], int).reshape(-1, 2).T
         below = csr_array((np.ones(pairs.shape[1]), pairs), shape=(len(rules.paths),) * 2)
         return cls(vectors.logits.any(axis=1) & (below.sum(axis=1) == 0), below)
@@ -144,10 +144,12 @@ class Contestants(NamedTuple):
         return self.below.indptr, self.below.indices
 
 
-def name_evidence(regions: Array, vectors: NameVectors, contestants: Contestants, mentions: Array) -> NameEvidence:
+def name_evidence(regions: Array, vectors: NameVectors, competitors: Competitors, mentions: Array) -> NameEvidence:
     """`regions` is from `match_regions`."""
-    look, contest, whole = np.split(np.asarray(regions), [len(vectors.breadth), 2 * len(vectors.breadth)], axis=1)
-    return NameEvidence(look, contest, whole, contestants.competes, vectors.breadth, mentions)
+    similarity, competition, whole = np.split(
+        np.asarray(regions), [len(vectors.breadth), 2 * len(vectors.breadth)], axis=1
+    )
+    return NameEvidence(similarity, competition, whole, competitors.competes, vectors.breadth, mentions)
 
 
 def wording(labels: Sequence[str], names: Mapping[str, str]) -> tuple[list[str], list[str]]:

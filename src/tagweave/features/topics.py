@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
 from tagweave.arrays import Array, Singles
-from tagweave.features.text import text_batches, text_of
+from tagweave.features.text import FIELDS, text_batches, text_of
 from tagweave.features.words import count_terms, terms
 from tagweave.progress import task
 from tagweave.workspace.catalog import Catalog
 
-_FIELDS = "own", "nearby", "page"
 _DIMENSIONS = 128
 _SAMPLE_SIZE = 30_000
 _MOST_TERMS = 30_000
@@ -92,13 +91,13 @@ def topic_vectors(catalog: Catalog, topics: Topics) -> NDArray[np.float16]:
 
 
 def _terms_by_field(fields: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    return {field: terms(fields[field]) for field in _FIELDS}
+    return {field: terms(fields[field]) for field in FIELDS}
 
 
 def _tf_idf(found: Mapping[str, pl.DataFrame], rows: int, vocabulary: pl.Series, idf: Array) -> csr_array:
     """Each field counts the same however long it is, or a page's prose would drown a short caption."""
     total = csr_array((rows, len(vocabulary)), dtype=np.float32)
-    for field in _FIELDS:
+    for field in FIELDS:
         counts = count_terms(found[field], rows, vocabulary)
         counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
         total = total + _unit_rows(counts)

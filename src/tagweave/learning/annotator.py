@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from tagweave.arrays import Array, sample
+from tagweave.learning.bags import Bags
 from tagweave.learning.constants import Constants, fitted
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples
-from tagweave.learning.mixing import Usual, fit_mix
-from tagweave.learning.model import Annotation, Step, Weights, annotate
-from tagweave.learning.signals import learners, links, naming
+from tagweave.learning.mixing import MixPrior, fit_mix
+from tagweave.learning.signals import few_shot, links
+from tagweave.learning.signals.few_shot import fit_few_shot
+from tagweave.learning.signals.zero_shot import fit_zero_shot
 from tagweave.learning.thresholds import choose_thresholds
-from tagweave.learning.wholes import Wholes
+from tagweave.learning.weights import Annotation, Mix, Weights, annotate
 
 
 class Annotator:
@@ -32,45 +34,50 @@ class Annotator:
 
         A `portable` model is meant for other images, so it does without the spread of verdicts along links.
         """
-        evidence, constants = self.evidence, self.constants
+        evidence = self.evidence
         names = names or NameEvidence.of_mentions(np.broadcast_to(np.float32(0), y.shape))
-        wholes, named = Wholes.of(evidence, page_y, y.shape[1]), naming.fit_naming(evidence.pixels, names, constants)
-        name_odds = named.log_odds(evidence.pixels, names)
-        examples = Examples.of(evidence, y, wholes, name_odds)
-        is_learnt = names.is_seen | names.mentions.any(axis=0) | (examples.yeses > 0)
+        by_name = fit_zero_shot(evidence.pixels, names, self.constants)
+        name_odds, said = by_name.log_odds(evidence.pixels, names), by_name.said(names.mentions)
 
-        def step(inputs: Array, before: Array, usual: Usual, weights: Array) -> Step:
-            mix = Step(*fit_mix(inputs, before, usual, examples, weights), np.empty(0))
-            log_odds = mix.log_odds(inputs)
-            fair = (log_odds + wholes.shifts(log_odds))[sample(evidence.images, 10 * SAMPLE)]
-            return mix._replace(
-                thresholds=np.where(is_learnt, choose_thresholds(fair, examples.yeses, self.precision), 1)
-            )
+        bags = Bags.of(evidence, page_y, y.shape[1])
+        examples = Examples.of(evidence, y, bags, name_odds)
+        is_learnt = names.is_visual | names.mentions.any(axis=0) | (examples.yeses > 0)
 
-        said = named.said(names.mentions)
-        learnt, inputs = learners.fit_learners(evidence, names, name_odds, said, examples)
-        usual = Usual.of(constants, "content", learners.INPUTS, names.is_seen, examples.yeses)
-        model = Weights(named, learnt, step(inputs, name_odds, usual, examples.weights), None, is_learnt)
+        def mix(inputs: Array, before: Array, prior: MixPrior, counts: Array) -> tuple[Mix, Array]:
+            """Also returns its log odds."""
+            found = Mix(*fit_mix(inputs, before, prior, examples, counts), np.empty(0))
+            log_odds = found.log_odds(inputs)
+            fair = (log_odds + bags.shifts(log_odds))[sample(evidence.images, 10 * SAMPLE)]
+            thresholds = choose_thresholds(fair, examples.yeses, self.precision)
+            return found._replace(thresholds=np.where(is_learnt, thresholds, 1)), log_odds
+
+        by_examples, inputs = fit_few_shot(evidence, names, name_odds, said, examples)
+        prior = MixPrior.of(self.constants, "content", few_shot.INPUTS, names.is_visual, examples.yeses)
+        content, content_odds = mix(inputs, name_odds, prior, examples.weights)
+        weights = Weights(by_name, by_examples, content, None, is_learnt)
         if evidence.graph is None:
-            return annotate(model, inputs, None, evidence, y, wholes)
+            return annotate(weights, inputs, None, evidence, y, bags)
 
-        content = model.content.log_odds(inputs)
-        link_inputs, weights = links.inputs(evidence, content), examples.weights
+        link_inputs, counts = links.inputs(evidence, content_odds), examples.weights
         # An example's neighbours have learnt from its verdict, so it must see them as they are without it.
         if portable:
             for fold in np.unique(examples.folds):
-                blind = learners.fit_learners(evidence, names, name_odds, said, examples.without(fold))[1]
+                blind = content.log_odds(fit_few_shot(evidence, names, name_odds, said, examples.without(fold))[1])
                 rows = examples.rows[examples.folds == fold]
-                link_inputs[1, rows] = links.neighbours(evidence, model.content.log_odds(blind))[rows]
+                link_inputs[1, rows] = links.neighbours(evidence, blind)[rows]
         else:
             if len(examples.rows):  # The names alone cost less, and the verdicts' spread says the rest.
                 link_inputs[1, examples.rows] = links.neighbours(evidence, name_odds)[examples.rows]
-            is_fair, scale = links.add_verdicts(link_inputs, evidence, examples, page_y, wholes)
-            weights, model = weights * is_fair[:, None], replace(model, verdict_scale=scale)
-        usual, tested = (
-            Usual.of(constants, "links", links.INPUTS, names.is_seen, yeses * (not portable))
+            is_fair, scale = links.add_verdicts(link_inputs, evidence, examples, page_y, bags)
+            counts, weights = counts * is_fair[:, None], replace(weights, verdict_scale=scale)
+        prior = self._link_prior(names, examples, portable)
+        weights = replace(weights, links=mix(link_inputs[:, : evidence.images], content_odds, prior, counts)[0])
+        return annotate(weights, inputs, link_inputs, evidence, y, bags)
+
+    def _link_prior(self, names: NameEvidence, examples: Examples, portable: bool) -> MixPrior:
+        prior, tested = (
+            MixPrior.of(self.constants, "links", links.INPUTS, names.is_visual, yeses * (not portable))
             for yeses in (examples.yeses, (examples.weights * (examples.y == 1)).sum(axis=0))
         )
-        usual.weights[0] = tested.weights[0]  # Content gives way only as far as images' own verdicts can object.
-        model = replace(model, links=step(link_inputs[:, : evidence.images], content, usual, weights))
-        return annotate(model, inputs, link_inputs, evidence, y, wholes)
+        prior.weights[0] = tested.weights[0]  # Content gives way only as far as images' own verdicts can object.
+        return prior

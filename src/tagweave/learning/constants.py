@@ -10,9 +10,9 @@ import numpy as np
 from tagweave.arrays import Array
 
 FILE = Path(__file__).with_suffix(".json")
-HALF_TAUGHT = 10  # With this many yeses, a weight is halfway between its value for "none" and that for "many".
+PRIOR_YESES = 10  # With this many yeses, a weight is halfway between its value for "none" and that for "many".
 
-# By step and kind of label, such as "content, seen", and then by input.
+# By step and kind of label, such as "content, visual", and then by input.
 Constants = Mapping[str, Mapping[str, float]]
 
 
@@ -22,7 +22,7 @@ def fitted() -> Constants:
     return table
 
 
-def by_label(constants: Constants, step: str, inputs: Sequence[str], is_seen: Array) -> Array:
+def by_label(constants: Constants, step: str, inputs: Sequence[str], is_visual: Array) -> Array:
     """(inputs, K). A label whose name the encoder sees in pictures has other weights than one whose name it cannot."""
-    seen, unseen = ([[constants[f"{step}, {kind}"].get(name, 0)] for name in inputs] for kind in ("seen", "unseen"))
-    return np.where(is_seen, seen, unseen).astype(np.float32)
+    visual, other = ([[constants[f"{step}, {kind}"].get(name, 0)] for name in inputs] for kind in ("visual", "other"))
+    return np.where(is_visual, visual, other).astype(np.float32)

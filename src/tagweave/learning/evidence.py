@@ -44,9 +44,9 @@ class Evidence:
 class NameEvidence(NamedTuple):
     """How each image fits each label's name. A name that the encoder cannot read has only `mentions`."""
 
-    look: Array  # (n, K): the best region's cosine with the name's direction.
-    contest: Array  # (n, K): the log odds that the name wins a region from the others and the background, at best.
-    whole: Array  # (n, K + 1): the logits of each name, and last of the background, for the whole image.
+    similarity: Array  # (n, K): the best region's cosine with the name's direction.
+    competition: Array  # (n, K): the log odds that the name wins a region from the others and the background, at best.
+    logits: Array  # (n, K + 1): the logits of each name, and last of the background, for the whole image.
     competes: Array  # (K,) bool: it has such logits, and no label is below it.
     breadth: Array  # (K,): how near the name lies to the middle of all words, as "animal" does.
     mentions: Array  # (n, K), from 0 to 1: how plainly the text around the image says the name.
@@ -58,10 +58,13 @@ class NameEvidence(NamedTuple):
         return cls(nothing[:, 1:], nothing[:, 1:], nothing, np.zeros(labels, bool), np.zeros(labels), mentions)
 
     @property
-    def is_seen(self) -> Array:
-        return np.asarray(self.look.any(axis=0))
+    def is_visual(self) -> Array:
+        return np.asarray(self.similarity.any(axis=0))
 
     def rows(self, which: Array | slice) -> "NameEvidence":
         return self._replace(
-            look=self.look[which], contest=self.contest[which], whole=self.whole[which], mentions=self.mentions[which]
+            similarity=self.similarity[which],
+            competition=self.competition[which],
+            logits=self.logits[which],
+            mentions=self.mentions[which],
         )

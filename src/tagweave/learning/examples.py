@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from tagweave.arrays import Array
 from tagweave.estimators.folds import assign_folds, least_crowded_pages, page_groups
 from tagweave.learning.agreement import agreement
+from tagweave.learning.bags import Bags
 from tagweave.learning.evidence import Evidence
-from tagweave.learning.wholes import Wholes
 
 _SLIGHT_AGREEMENT = 0.2
 
@@ -24,9 +24,9 @@ class Examples:
     folds: Array  # (L,)
 
     @classmethod
-    def of(cls, evidence: Evidence, y: Array, wholes: Wholes, name_odds: Array) -> "Examples":
+    def of(cls, evidence: Evidence, y: Array, bags: Bags, name_odds: Array) -> "Examples":
         judged = np.flatnonzero(~np.isnan(y).all(axis=1))
-        shown, chances, sites = wholes.examples(name_odds)
+        shown, chances, sites = bags.examples(name_odds)
         rows = np.union1d(judged, shown)
         own, places = np.asarray(y[rows], np.float32), np.searchsorted(rows, shown)
         targets = own.copy()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.estimators.logistic import logit, sigmoid
-from tagweave.learning.constants import HALF_TAUGHT
+from tagweave.learning.constants import PRIOR_YESES
 
 _LOWEST_THRESHOLD = 0.2  # The best F1 always tags something, and a label must be able to find nothing.
 # For a precision, log odds are taken this much lower with no yes. The caution falls with the root of their number.
@@ -20,7 +20,7 @@ def choose_thresholds(log_odds: NDArray[Any], yeses: NDArray[Any], precision: fl
         # The best threshold is half of the best F1 (Lipton et al., 2014), which holds for other images too.
         hits = np.cumsum(sigmoid(ranked), axis=0)
         return np.asarray((hits / (counts + hits[-1])).max(axis=0, initial=_LOWEST_THRESHOLD))
-    caution = _CAUTION / np.sqrt(1 + yeses / HALF_TAUGHT)
+    caution = _CAUTION / np.sqrt(1 + yeses / PRIOR_YESES)
     doubted = sigmoid(ranked - caution)
     is_precise = np.cumsum(doubted, axis=0) >= precision * counts
     # A threshold cannot split a tie, and precise images must not carry ones that are probably wrong.

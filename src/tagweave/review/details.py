@@ -74,7 +74,7 @@ def _own_and_hosts_verdict(
     if label is None or label.name not in standing.labels:
         return None, None
     column = standing.labels.index(label.name)
-    own, hosts = standing.wholes.filter(kind=kind, subject=name, column=column), standing.hosts
+    own, hosts = standing.pages_and_hosts.filter(kind=kind, subject=name, column=column), standing.hosts
     return next(iter(own["value"]), None), next(iter(hosts.filter(host=host or "", column=column)["value"]), None)
 
 

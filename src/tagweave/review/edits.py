@@ -154,7 +154,7 @@ def _resolve(session: Session, request: schemas.NewVerdicts) -> Rows:
             rows.append((Verdict("image", sha256, given.label, given.value, content_id), image))
     for kind in {verdict.kind for verdict, _ in rows} - {"image"}:
         # A verdict can be changed or cleared even when its page has left the sources.
-        judged = set(session.ledger.standing.wholes.filter(kind=kind)["subject"])
+        judged = set(session.ledger.standing.pages_and_hosts.filter(kind=kind)["subject"])
         collection.check_known(kind, list({verdict.subject for verdict, _ in rows if verdict.kind == kind} - judged))
     return rows
 

@@ -32,9 +32,9 @@ class _Snapshot:
         answers = pl.when("value").then(pl.lit("yes")).otherwise(pl.lit("no"))
         for table, name in (
             (images, answers),
-            (standing.wholes, pl.col("kind") + "s"),
+            (standing.pages_and_hosts, pl.col("kind") + "s"),
             (images.filter(source="file"), pl.lit("imported")),
-            (standing.wholes.filter(at("source") == "file"), pl.lit("imported")),
+            (standing.pages_and_hosts.filter(at("source") == "file"), pl.lit("imported")),
         ):
             for column, what, count in table.select("column", what=name).group_by(pl.all()).len().iter_rows():
                 self.counts[standing.labels[column]][what] += count

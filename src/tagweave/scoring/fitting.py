@@ -11,7 +11,7 @@ from tagweave.features.signals import Signals, wording
 from tagweave.labels.rules import Rules
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
-from tagweave.learning.model import Annotation
+from tagweave.learning.weights import Annotation
 from tagweave.progress import say
 from tagweave.scoring.model import Model
 from tagweave.workspace.fits import Fit, FitSettings
@@ -48,8 +48,8 @@ class Fitter:
         evidence = self._evidence_for(names, has_verdicts=bool(targets.labels))
         y, page_y = verdict_tables(targets, labels, evidence.graph is not None)
         found = Annotator(evidence, settings.precision).fit(y, page_y, names=names, portable=portable)
-        topics = self.signals.topics if found.model.learners.text.any() else None
-        model = Model(labels, self.signals.encoder, settings, phrases, vectors, topics, found.model)
+        topics = self.signals.topics if found.weights.few_shot.text.any() else None
+        model = Model(labels, self.signals.encoder, settings, phrases, vectors, topics, found.weights)
 
         fit = fit_of(found, model)
         self._remark_on(fit, descriptions, targets)

@@ -11,10 +11,10 @@ from tagweave.estimators.kernel_map import KernelMap
 from tagweave.features.encoder import EncoderSpec
 from tagweave.features.names import NameVectors
 from tagweave.features.topics import Topics
-from tagweave.learning.model import Step, Weights
 from tagweave.learning.signals.classes import Classes
-from tagweave.learning.signals.learners import Learners
-from tagweave.learning.signals.naming import Naming
+from tagweave.learning.signals.few_shot import FewShot
+from tagweave.learning.signals.zero_shot import ZeroShot
+from tagweave.learning.weights import Mix, Weights
 from tagweave.workspace.fits import FitSettings
 from tagweave.workspace.models.file import Arrays, read_model_file, write_model_file
 from tagweave.workspace.models.schema import SCHEMA
@@ -64,10 +64,10 @@ def _encoder(header: Mapping[str, Any], path: Path) -> EncoderSpec:
 
 
 def _arrays(model: Model) -> dict[str, Any]:
-    weights, named, learnt = model.weights, model.weights.naming, model.weights.learners
+    weights, zero_shot, few_shot = model.weights, model.weights.zero_shot, model.weights.few_shot
     groups = {
-        "names": model.names, "name_classes": named.classes, "naming": named, "pixels": learnt.pixels,
-        "example_classes": learnt.classes, "learners": learnt, "content": weights.content, "links": weights.links,
+        "names": model.names, "name_classes": zero_shot.classes, "zero_shot": zero_shot, "pixels": few_shot.pixels,
+        "example_classes": few_shot.classes, "few_shot": few_shot, "content": weights.content, "links": weights.links,
     }  # fmt: skip
     arrays = {"is_learnt": weights.is_learnt} | ({} if model.topics is None else model.topics.to_arrays())
     for name in SCHEMA:
@@ -80,10 +80,10 @@ def _arrays(model: Model) -> dict[str, Any]:
 def _weights(arrays: Arrays) -> Weights:
     pixels, links = _group(arrays, "pixels"), _group(arrays, "links")
     kernel = KernelMap(**pixels | {"sharpness": pixels["sharpness"].item()}) if pixels else None
-    naming = Naming(Classes(**_group(arrays, "name_classes")), **_group(arrays, "naming"))
-    learners = Learners(kernel, classes=Classes(**_group(arrays, "example_classes")), **_group(arrays, "learners"))
-    content = Step(**_group(arrays, "content"))
-    return Weights(naming, learners, content, Step(**links) if links else None, arrays["is_learnt"])
+    zero_shot = ZeroShot(Classes(**_group(arrays, "name_classes")), **_group(arrays, "zero_shot"))
+    few_shot = FewShot(kernel, classes=Classes(**_group(arrays, "example_classes")), **_group(arrays, "few_shot"))
+    content = Mix(**_group(arrays, "content"))
+    return Weights(zero_shot, few_shot, content, Mix(**links) if links else None, arrays["is_learnt"])
 
 
 def _group(arrays: Arrays, group: str) -> dict[str, Any]:

@@ -7,11 +7,11 @@ import numpy as np
 from tagweave.errors import InputError
 from tagweave.features.mentions import find_mentions
 from tagweave.features.names import match_regions
-from tagweave.features.signals import Contestants, Signals, name_evidence
+from tagweave.features.signals import Competitors, Signals, name_evidence
 from tagweave.features.text import caption_only
 from tagweave.labels.rules import Rules
 from tagweave.learning.evidence import Evidence, NameEvidence
-from tagweave.learning.model import apply_model
+from tagweave.learning.weights import apply_weights
 from tagweave.progress import shown
 from tagweave.scoring.fitting import Fitter, fit_of, verdict_tables
 from tagweave.scoring.model import Model
@@ -43,7 +43,7 @@ def score_workspace(model: Model, workspace: Workspace, targets: Targets | None 
     evidence = signals.evidence(with_text=model.topics is not None)
     names = signals.names(model.names, model.phrases, Rules(model.settings.taxonomy, model.labels))
     verdicts = verdict_tables(targets, model.labels, evidence.graph is not None) if targets else (None, None)
-    return fit_of(apply_model(model.weights, evidence, names, *verdicts), model)
+    return fit_of(apply_weights(model.weights, evidence, names, *verdicts), model)
 
 
 def score_image(model: Model, embedded: "Embedded", text: str = "") -> Fit:
@@ -52,8 +52,8 @@ def score_image(model: Model, embedded: "Embedded", text: str = "") -> Fit:
     pixels, mentions = embedded.vector[None, : model.names.directions.shape[1]], find_mentions(fields, model.phrases)
     names = NameEvidence.of_mentions(mentions)
     if model.names.directions.any():
-        contestants = Contestants.of(model.names, Rules(model.settings.taxonomy, model.labels))
-        regions = match_regions(model.names, *contestants, pixels, np.frombuffer(embedded.windows, np.uint8)[None])
-        names = name_evidence(regions, model.names, contestants, mentions)
+        competitors = Competitors.of(model.names, Rules(model.settings.taxonomy, model.labels))
+        regions = match_regions(model.names, *competitors, pixels, np.frombuffer(embedded.windows, np.uint8)[None])
+        names = name_evidence(regions, model.names, competitors, mentions)
     evidence = Evidence(pixels, None if model.topics is None else model.topics.transform(fields))
-    return fit_of(apply_model(model.weights, evidence, names), model)
+    return fit_of(apply_weights(model.weights, evidence, names), model)

@@ -7,15 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagweave.arrays import Singles
 from tagweave.errors import InputError, TagweaveError
 from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Tensors
 from tagweave.features.encoder.spec import EncoderSpec
 from tagweave.files import atomic, cache_folder
 from tagweave.progress import task
-
-Floats = NDArray[np.float32]
 
 _TEXTS_A_BATCH = 8
 # What SiglipTextConfig assumes where config.json is silent.
@@ -28,7 +26,7 @@ _DEFAULTS = {
 }
 
 
-def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Floats:
+def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Singles:
     """Unit vectors in the space of the pictures, (len(texts), d). Each is computed once and kept in the cache."""
     if not spec.has_text:
         raise InputError(f"The encoder {spec.name} cannot read label names. Give examples, or use a SigLIP encoder.")
@@ -51,9 +49,9 @@ def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Floats:
     return np.stack([vectors[text] for text in texts])
 
 
-def _cached(path: Path) -> Floats | None:
+def _cached(path: Path) -> Singles | None:
     with suppress(Exception):  # NumPy has several errors for a cut file.
-        vector: Floats = np.load(path)
+        vector: Singles = np.load(path)
         if np.isclose(vector @ vector, 1, atol=1e-3):
             return vector
     return None
@@ -76,7 +74,7 @@ class _Tower:
         self._tokenizer.enable_truncation(length)
         self._tokenizer.enable_padding(pad_id=self._tokenizer.token_to_id(pad), pad_token=pad, length=length)
 
-    def embed(self, texts: list[str]) -> Floats:
+    def embed(self, texts: list[str]) -> Singles:
         ids = np.array([self._tokenizer.encode(text).ids for text in texts])
         tokens = self._weights.get("text_model.embeddings.token_embedding.weight", ids)
         tokens = tokens + self._weights.get("text_model.embeddings.position_embedding.weight")
@@ -87,27 +85,27 @@ class _Tower:
             tokens += self._project(f"{layer}.mlp.fc2", _gelu(hidden))
         # One text at a time: BLAS rounds a lone row differently from a row among others.
         last = self._normalise("final_layer_norm", tokens[:, -1])
-        vectors: Floats = np.stack([self._project("head", row) for row in last])
+        vectors: Singles = np.stack([self._project("head", row) for row in last])
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
 
-    def _parameters(self, name: str) -> tuple[Floats, Floats]:
+    def _parameters(self, name: str) -> tuple[Singles, Singles]:
         return self._weights.get(f"text_model.{name}.weight"), self._weights.get(f"text_model.{name}.bias")
 
-    def _project(self, name: str, values: Floats) -> Floats:
+    def _project(self, name: str, values: Singles) -> Singles:
         weight, bias = self._parameters(name)
         result = values.reshape(-1, values.shape[-1]) @ weight.T
         result += bias
         return result.reshape(*values.shape[:-1], -1)
 
-    def _normalise(self, name: str, values: Floats) -> Floats:
+    def _normalise(self, name: str, values: Singles) -> Singles:
         weight, bias = self._parameters(name)
         centred = values - values.mean(-1, keepdims=True)
         centred /= np.sqrt(np.square(centred).mean(-1, keepdims=True) + self._config["layer_norm_eps"])
-        result: Floats = centred * weight + bias
+        result: Singles = centred * weight + bias
         return result
 
-    def _attend(self, name: str, tokens: Floats) -> Floats:
+    def _attend(self, name: str, tokens: Singles) -> Singles:
         by_head = (*tokens.shape[:2], self._config["num_attention_heads"], -1)
         query, key, value = (self._project(f"{name}.{x}_proj", tokens).reshape(by_head).swapaxes(1, 2) for x in "qkv")
         logits = query @ key.swapaxes(2, 3) * query.shape[-1] ** -0.5
@@ -116,8 +114,8 @@ class _Tower:
         return self._project(f"{name}.out_proj", (shares @ value).swapaxes(1, 2).reshape(tokens.shape))
 
 
-def _gelu(values: Floats) -> Floats:
-    result: Floats = 0.5 * values * (1 + np.tanh(values * (0.7978845608 + 0.0356774081 * values * values)))
+def _gelu(values: Singles) -> Singles:
+    result: Singles = 0.5 * values * (1 + np.tanh(values * (0.7978845608 + 0.0356774081 * values * values)))
     return result
 
 

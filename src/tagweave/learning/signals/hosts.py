@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, diags_array, vstack
 from tagweave.arrays import Array
 from tagweave.estimators.logistic import logit
 from tagweave.learning.agreement import agreement, deviations
-from tagweave.learning.constants import HALF_TAUGHT
+from tagweave.learning.constants import PRIOR_YESES
 from tagweave.learning.evidence import Evidence
 from tagweave.learning.examples import Examples
 
@@ -31,6 +31,6 @@ def host_votes(evidence: Evidence, examples: Examples) -> Array:
 def _votes(on_hosts: csr_array, y: Array, groups: Array) -> Array:
     """(hosts, K). Each host's share of yeses is drawn towards that of all, unless verdicts on one host agree."""
     (share, errors, is_known), (products, most) = deviations(y), agreement(on_hosts, y, groups)
-    trust = (products / (most + HALF_TAUGHT)).clip(0, 1)
+    trust = (products / (most + PRIOR_YESES)).clip(0, 1)
     lift = trust * (on_hosts.T @ errors) / (1 + trust * (on_hosts.T @ is_known))
     return np.asarray(logit(share + lift) - logit(share), np.float32)

@@ -9,10 +9,10 @@ from tagweave.estimators.folds import least_crowded_pages
 from tagweave.estimators.threads import in_parallel
 from tagweave.estimators.webgraph.neighbourhood import neighbour_means
 from tagweave.estimators.webgraph.spreading import ROUGH_TOLERANCE, spread_verdicts
+from tagweave.learning.bags import Bags
 from tagweave.learning.evidence import SAMPLE, Evidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.signals.hosts import host_votes
-from tagweave.learning.wholes import Wholes
 
 INPUTS = "content", "neighbours", "hosts", "verdicts"
 
@@ -48,7 +48,7 @@ def inputs(evidence: Evidence, log_odds: Array) -> Array:
 def neighbours(evidence: Evidence, log_odds: Array) -> Array:
     """(N, K): how far the log odds around each node exceed the mean, times how well they foretell an image's own.
 
-    Each quarter of the images looks at the other three, so that no image is its own neighbour.
+    Each quarter of the images similarities at the other three, so that no image is its own neighbour.
     """
     leads = (log_odds - log_odds.mean(axis=0, dtype=float)).astype(np.float32)
     colours = np.random.default_rng(0).integers(_COLOURS, size=evidence.copies.max() + 1)[evidence.copies]
@@ -56,12 +56,12 @@ def neighbours(evidence: Evidence, log_odds: Array) -> Array:
     if not leads.any():
         return around
 
-    def look(colour: int) -> Array:
+    def around_colour(colour: int) -> Array:
         means, rows = neighbour_means(evidence.web, leads, colours != colour, _HOPS), np.flatnonzero(colours == colour)
         around[rows] = means[rows]
         return means[evidence.images :].copy()
 
-    around[evidence.images :] = np.mean(in_parallel(look, range(_COLOURS)), axis=0)
+    around[evidence.images :] = np.mean(in_parallel(around_colour, range(_COLOURS)), axis=0)
     some = sample(evidence.images, SAMPLE)
     own, near = leads[some], around[some] - around[some].mean(axis=0)
     # The slope of an image's log odds on its neighbours'. Where they hardly vary, it is drawn towards 0.
@@ -70,14 +70,14 @@ def neighbours(evidence: Evidence, log_odds: Array) -> Array:
 
 
 def add_verdicts(
-    inputs: Array, evidence: Evidence, examples: Examples, page_y: Array | None, wholes: Wholes,
+    inputs: Array, evidence: Evidence, examples: Examples, page_y: Array | None, bags: Bags,
     scale: Scale | None = None,
 ) -> tuple[Array, Scale | None]:  # fmt: skip
     """Fill in the last two inputs, held out for the examples. The `scale` is that of an earlier fit, if any.
 
     Returns (L,) whether the examples' inputs are free of their own pages, and the scale.
     """
-    if not len(examples.rows) and not len(wholes.y):
+    if not len(examples.rows) and not len(bags.y):
         inputs[-1] = 0 if scale is None else scale.standardised(inputs[-1])
         return np.empty(0, bool), scale
     inputs[2] = host_votes(evidence, examples)
@@ -94,7 +94,7 @@ def add_verdicts(
         rows = examples.rows[examples.folds == fold]
         held_out = (scale or Scale.of(intercept, scores[some])).standardised(scores[rows])
         inputs[-1, rows] = np.where(np.isnan(y[rows]), inputs[-1, rows], held_out)
-    inputs[2:, : evidence.images][:, wholes.said(0) | wholes.said(1)] = 0  # Their own pages' verdicts count apart.
+    inputs[2:, : evidence.images][:, bags.said(0) | bags.said(1)] = 0  # Their own pages' verdicts count apart.
     return is_fair, used
 
 

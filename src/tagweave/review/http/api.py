@@ -253,14 +253,14 @@ def verdicts(session: Open, label: OneLabel) -> list[schemas.StoredVerdict]:
 
 
 @router.get("/verdicts/wholes")
-def whole_verdicts(session: Open, label: OneLabel) -> list[schemas.WholeVerdict]:
+def page_and_host_verdicts(session: Open, label: OneLabel) -> list[schemas.PageOrHostVerdict]:
     """A label's verdicts on hosts, then on pages."""
     standing = session.ledger.standing
     if label.name not in standing.labels:
         return []
-    own = standing.wholes.filter(column=standing.labels.index(label.name)).sort("kind", "subject")
+    own = standing.pages_and_hosts.filter(column=standing.labels.index(label.name)).sort("kind", "subject")
     return [
-        schemas.WholeVerdict(kind=kind, name=name, value=value, **_provenance(session, entry))
+        schemas.PageOrHostVerdict(kind=kind, name=name, value=value, **_provenance(session, entry))
         for kind, name, value, entry in own.select("kind", "subject", "value", standing.statements.at("entry")).rows()
     ]
 

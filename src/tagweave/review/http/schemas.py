@@ -202,7 +202,7 @@ class StoredVerdict(Provenance):
     audit: bool
 
 
-class WholeVerdict(Provenance):
+class PageOrHostVerdict(Provenance):
     kind: Literal["page", "host"]
     name: str
 

@@ -15,7 +15,7 @@ from tagweave.workspace.models.schema import INPUTS
 Arrays = Mapping[str, Array]
 
 # Format 1 did not store these.
-_LOOK_SLOPE, _MOST_FEEDBACK = 30.0, 2.5
+_SIMILARITY_SLOPE, _MOST_FEEDBACK = 30.0, 2.5
 # Where a label followed links, its correction grew as an arcsinh. A straight line that meets it this many of its
 # widths from the centre keeps most tags.
 _USUAL_WIDTHS = 5.0
@@ -36,7 +36,11 @@ def migrated(old: Arrays) -> dict[str, Array]:
 
 def _names(old: Arrays, directions: Array) -> dict[str, Array]:
     """Exact. The names did not compete, so they have no logits."""
-    (labels, dimensions), look, mentions = directions.shape, _LOOK_SLOPE * old["trust"], old["mention_slope"]
+    (labels, dimensions), similarity, mentions = (
+        directions.shape,
+        _SIMILARITY_SLOPE * old["trust"],
+        old["mention_slope"],
+    )
     return {
         "names.directions": directions,
         "names.logits": np.zeros_like(directions),
@@ -44,26 +48,26 @@ def _names(old: Arrays, directions: Array) -> dict[str, Array]:
         "names.breadth": np.zeros(labels),
         "name_classes.weights": np.zeros((dimensions, labels + 1)),
         "name_classes.offset": np.zeros(labels + 1),
-        "naming.setting": old["feedback"].T,
-        "naming.setting_offset": -old["feedback"] @ old["centre"],
-        "naming.faint_mention": np.full(labels, _LINEAR),
-        "naming.weights": _by_input(
-            "naming_inputs", look=look, setting=_MOST_FEEDBACK * old["trust"], mentions=_LINEAR * mentions
+        "zero_shot.feedback": old["feedback"].T,
+        "zero_shot.feedback_offset": -old["feedback"] @ old["centre"],
+        "zero_shot.faint_mention": np.full(labels, _LINEAR),
+        "zero_shot.weights": _by_input(
+            "name_inputs", similarity=similarity, feedback=_MOST_FEEDBACK * old["trust"], mentions=_LINEAR * mentions
         ),
-        "naming.offset": old["bias"] - look * old["mean_look"] - mentions * old["mean_mention"],
+        "zero_shot.offset": old["bias"] - similarity * old["mean_look"] - mentions * old["mean_mention"],
     }
 
 
 def _content(route: Arrays, dimensions: int, topics: int) -> dict[str, Array]:
     old, slope = _under("scorer.", route), route["calibration.slope"]
-    taught, labels, kernel = old["taught"], len(slope), _under("design.kernel.", old)
+    with_examples, labels, kernel = old["taught"], len(slope), _under("design.kernel.", old)
     mixing = old["stage.mixing"] * slope  # From each label's first score to each label's log odds.
     by_name = old["name_weight"][:, None] * mixing
     offset = old["stage.shift"] * slope + route["calibration.offset"]
     arrays, text, by_labels = {}, np.zeros((topics, labels)), np.zeros((2, labels, labels))
-    if len(taught):
+    if len(with_examples):
         secant = np.where(old["learnt.gamma"] > 0, np.arcsinh(_USUAL_WIDTHS) / _USUAL_WIDTHS, 1)
-        gain = (old["correction.weight"] * secant)[:, None] * mixing[taught]
+        gain = (old["correction.weight"] * secant)[:, None] * mixing[with_examples]
         offset += (old["learnt.intercept"] - old["correction.centre"]) @ gain
         # The solver's features were these blocks side by side, without those at a scale of 0.
         scales = [old[f"design.{block}_scale"].item() for block in ("pixel", "text", "name")]
@@ -75,16 +79,16 @@ def _content(route: Arrays, dimensions: int, topics: int) -> dict[str, Array]:
         if len(words):
             text = words
         if len(names):
-            by_labels[:, taught] = names.reshape(2, len(taught), labels)
+            by_labels[:, with_examples] = names.reshape(2, len(with_examples), labels)
     own, ones = by_name.diagonal(), np.ones(labels)
     by_labels[0] += by_name - np.diag(own)
     return arrays | {
         "example_classes.weights": np.zeros((dimensions, labels + 1)),
         "example_classes.offset": np.zeros(labels + 1),
-        "learners.class_scale": np.zeros(labels),
-        "learners.text": text,
-        "learners.labels": by_labels.reshape(2 * labels, labels),
-        "learners.offsets": np.zeros((len(INPUTS["content_inputs"]), labels)),
+        "few_shot.class_scale": np.zeros(labels),
+        "few_shot.text": text,
+        "few_shot.labels": by_labels.reshape(2 * labels, labels),
+        "few_shot.offsets": np.zeros((len(INPUTS["content_inputs"]), labels)),
         "content.weights": _by_input("content_inputs", name=own, mentions=own, pixels=ones, text=ones, labels=ones),
         "content.offset": offset,
         "content.thresholds": route["calibration.thresholds"],
@@ -108,10 +112,10 @@ def _links(route: Arrays) -> dict[str, Array]:
     """The neighbours count the more, the farther the solver spread a label's scores."""
     old, slope = _under("scorer.", route), route["calibration.slope"]
     neighbours = np.full(len(slope), _NEIGHBOURS_OF_A_NAME)
-    if len(taught := old["taught"]):
+    if len(with_examples := old["taught"]):
         reach = old["learnt.gamma"] / np.maximum(old["learnt.gamma_unit"] * old["learnt.lambda2"], 1e-30)
-        by_name = neighbours[taught] * (old["learnt.prior_blend"] > 0)
-        neighbours[taught] = np.clip(_NEIGHBOURS_A_REACH * reach, by_name, _MOST_NEIGHBOURS)
+        by_name = neighbours[with_examples] * (old["learnt.prior_blend"] > 0)
+        neighbours[with_examples] = np.clip(_NEIGHBOURS_A_REACH * reach, by_name, _MOST_NEIGHBOURS)
     # Shrunk about the average image, so that the sum varies about as much as the image's own score did.
     own = 1 / np.sqrt(1 + neighbours)
     average = ((old["naming.bias"] * old["name_weight"]) @ old["stage.mixing"] + old["stage.shift"]) * slope

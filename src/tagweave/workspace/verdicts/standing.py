@@ -84,7 +84,7 @@ class Standing:
         )
 
     @cached_property
-    def wholes(self) -> pl.DataFrame:
+    def pages_and_hosts(self) -> pl.DataFrame:
         """The verdicts that pages and hosts have of their own, with `kind` and `subject`."""
         rows = self._rows.filter(pl.col("kind") != "image")
         places = rows.select("row", node=pl.struct("kind", "subject").rank("dense"), closeness=0).collect()
@@ -95,7 +95,7 @@ class Standing:
     @cached_property
     def hosts(self) -> pl.DataFrame:
         """Each `host` with its own verdict, or else that of the nearest domain above it."""
-        given = self.wholes.lazy().filter(kind="host")
+        given = self.pages_and_hosts.lazy().filter(kind="host")
         return (
             given.join(self.catalog.domains(), left_on="subject", right_on="domain")
             .sort(pl.col("subject").str.len_bytes())
@@ -108,7 +108,7 @@ class Standing:
     def pages(self) -> pl.DataFrame:
         """Each page, as `node`, with its own verdict or else its host's."""
         pages = self.catalog.pages.select("address", "host", node="page_id")
-        own = self.wholes.lazy().filter(kind="page").join(pages, left_on="subject", right_on="address")
+        own = self.pages_and_hosts.lazy().filter(kind="page").join(pages, left_on="subject", right_on="address")
         both = [
             table.select("node", "column", "row", "value") for table in (own, self.hosts.lazy().join(pages, "host"))
         ]
@@ -120,7 +120,7 @@ class Standing:
         labels, page_y = sorted(taxonomy.family(self.labels)), None
         images = self.images if scope == "all" else self.images.filter(is_audit=scope == "audit")
         y = self.table(images, catalog.image_count, labels, taxonomy)
-        if scope != "audit" and self.wholes.height:
+        if scope != "audit" and self.pages_and_hosts.height:
             page_y = self.table(self.pages, catalog.page_count, labels, taxonomy.for_pages())
         return Targets(labels, y, page_y)
 

@@ -3,14 +3,14 @@ import pytest
 from scipy.sparse import csr_array
 
 from tagweave.estimators.logistic import logit, sigmoid
-from tagweave.learning.wholes import Wholes
+from tagweave.learning.bags import Bags
 
 
 def after(chances, pages, answers):
     """The images' chances of one label, given the `answers` for `pages`, which are lists of images."""
     shows = csr_array(np.array([np.isin(np.arange(len(chances)), page) for page in pages], np.float32))
     log_odds = logit(chances)[:, None]
-    return sigmoid(log_odds + Wholes(np.array(answers, np.float32)[:, None], shows).shifts(log_odds))[:, 0]
+    return sigmoid(log_odds + Bags(np.array(answers, np.float32)[:, None], shows).shifts(log_odds))[:, 0]
 
 
 def test_a_yes_conditions_on_at_least_one_image_having_the_label():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tagweave.estimators.logistic import logit, sigmoid
-from tagweave.learning.levels import level
+from tagweave.learning.intercepts import intercept
 
 
 def collection(prevalence, seed=0, size=20_000):
@@ -13,7 +13,7 @@ def collection(prevalence, seed=0, size=20_000):
 
 
 def offset(scores, truth, rows, guess=0.1):
-    return level(scores, scores[rows], truth[rows], np.ones(len(rows)), float(logit(guess)), 1)
+    return intercept(scores, scores[rows], truth[rows], np.ones(len(rows)), float(logit(guess)), 1)
 
 
 def found_over_true(prevalence, guess, yeses, noes):

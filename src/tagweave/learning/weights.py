@@ -1,4 +1,4 @@
-"""A fitted model, and what it says of a set of images."""
+"""A model's weights, and what they say of a set of images."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,19 +7,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tagweave.arrays import Array
+from tagweave.learning.bags import SURE, Bags
 from tagweave.learning.effects import CAUSES, Effects
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.signals import links
-from tagweave.learning.signals.learners import Learners
+from tagweave.learning.signals.few_shot import FewShot
 from tagweave.learning.signals.links import Scale
-from tagweave.learning.signals.naming import Naming
-from tagweave.learning.wholes import SURE, Wholes
+from tagweave.learning.signals.zero_shot import ZeroShot
 
 _FAR = 10  # Beyond these log odds they grow as a logarithm, or single precision would round probabilities to ties.
 
 
-class Step(NamedTuple):
+class Mix(NamedTuple):
     """A mix of inputs, with the thresholds for when no other step follows."""
 
     weights: Array  # (inputs, K)
@@ -34,10 +34,10 @@ class Step(NamedTuple):
 class Weights:
     """All that it takes to score other images."""
 
-    naming: Naming
-    learners: Learners
-    content: Step
-    links: Step | None  # None if the model has not seen links.
+    zero_shot: ZeroShot
+    few_shot: FewShot
+    content: Mix
+    links: Mix | None  # None if the model has not seen links.
     is_learnt: Array  # (K,): the label has a yes, or a name that says something. The others' probabilities are 0.
     verdict_scale: Scale | None = None  # For other parts of the same graph, so a portable model has none.
 
@@ -49,58 +49,58 @@ class Annotation:
     thresholds: Array  # (K,)
     held_out: Array  # (n, K): a judged image's probability without its verdict, and NaN elsewhere.
     effects: Effects
-    model: Weights
+    weights: Weights
 
 
-def apply_model(
-    model: Weights, evidence: Evidence, names: NameEvidence, y: Array | None = None, page_y: Array | None = None
+def apply_weights(
+    weights: Weights, evidence: Evidence, names: NameEvidence, y: Array | None = None, page_y: Array | None = None
 ) -> Annotation:
     """Score other images, on their own graph if they have one. `y` and `page_y` are verdicts among them."""
-    name_odds = model.naming.log_odds(evidence.pixels, names)
-    wholes = Wholes.of(evidence, page_y, name_odds.shape[1])
-    inputs = model.learners.inputs(evidence, name_odds, model.naming.said(names.mentions))
+    name_odds = weights.zero_shot.log_odds(evidence.pixels, names)
+    bags = Bags.of(evidence, page_y, name_odds.shape[1])
+    inputs = weights.few_shot.inputs(evidence, name_odds, weights.zero_shot.said(names.mentions))
     link_inputs = None
-    if model.links is not None and evidence.graph is not None:
-        link_inputs = links.inputs(evidence, model.content.log_odds(inputs))
+    if weights.links is not None and evidence.graph is not None:
+        link_inputs = links.inputs(evidence, weights.content.log_odds(inputs))
         if y is not None:
-            examples = Examples.of(evidence, y, wholes, name_odds)
-            links.add_verdicts(link_inputs, evidence, examples, page_y, wholes, model.verdict_scale)
+            examples = Examples.of(evidence, y, bags, name_odds)
+            links.add_verdicts(link_inputs, evidence, examples, page_y, bags, weights.verdict_scale)
     y = np.broadcast_to(np.float32(np.nan), name_odds.shape) if y is None else y
-    return annotate(model, inputs, link_inputs, evidence, y, wholes)
+    return annotate(weights, inputs, link_inputs, evidence, y, bags)
 
 
 def annotate(
-    model: Weights, inputs: Array, link_inputs: Array | None, evidence: Evidence, y: Array, wholes: Wholes
-) -> Annotation:  # fmt: skip
+    weights: Weights, inputs: Array, link_inputs: Array | None, evidence: Evidence, y: Array, bags: Bags
+) -> Annotation:
     """Mix the steps' inputs, and let the verdicts have the last word."""
-    last, log_odds, of_pages, gain = model.content, model.content.log_odds(inputs), None, np.float32(1)
+    last, log_odds, of_pages, gain = weights.content, weights.content.log_odds(inputs), None, np.float32(1)
     effects = np.zeros((len(CAUSES), *y.shape), np.float16)
     by_name, by_pixels, by_text, by_links, by_verdict = effects
-    if model.links is not None and link_inputs is not None:
-        last, gain = model.links, model.links.weights[0]
+    if weights.links is not None and link_inputs is not None:
+        last, gain = weights.links, weights.links.weights[0]
         log_odds, of_pages = np.split(last.log_odds(link_inputs), [evidence.images])
         by_links[:] = _lead(np.einsum("fnk,fk->nk", link_inputs[1:, : evidence.images], last.weights[1:]))
-    weights = gain * model.content.weights
+    overall = gain * weights.content.weights
     name, mentions, pixels, text, labels, classes = range(len(inputs))
     for effect, one, other in (by_name, name, labels), (by_pixels, pixels, classes), (by_text, mentions, text):
-        effect[:] = _lead(weights[one] * inputs[one] + weights[other] * inputs[other])
+        effect[:] = _lead(overall[one] * inputs[one] + overall[other] * inputs[other])
     start = log_odds.mean(axis=0, dtype=float)
 
     rows, said, shared = _share_among_copies(log_odds, evidence.copies, y)
     by_pixels[rows] += shared - log_odds[rows]
     log_odds[rows] = shared
     held_out = np.full(y.shape, np.nan, np.float32)
-    held_out[rows] = np.where(np.isnan(y[rows]), np.nan, _probability(shared) * model.is_learnt)
-    shifts, signs = wholes.shifts(log_odds), 2 * said - 1
+    held_out[rows] = np.where(np.isnan(y[rows]), np.nan, _probability(shared) * weights.is_learnt)
+    shifts, signs = bags.shifts(log_odds), 2 * said - 1
     pinned = signs * (np.logaddexp(0, np.nan_to_num(signs) * shared) + SURE)
     shifts[rows] = np.where(np.isnan(said), shifts[rows], pinned - shared)
     by_verdict[:] = shifts
-    probabilities = _probability(log_odds + shifts) * model.is_learnt
+    probabilities = _probability(log_odds + shifts) * weights.is_learnt
     if of_pages is not None:
-        of_pages = _of_pages(_probability(of_pages) * model.is_learnt, probabilities, evidence)
-    mention, topics = (weights[mentions] * inputs[mentions]).astype(np.float16), weights[text] * model.learners.text
+        of_pages = _of_pages(_probability(of_pages) * weights.is_learnt, probabilities, evidence)
+    mention, topics = (overall[mentions] * inputs[mentions]).astype(np.float16), overall[text] * weights.few_shot.text
     return Annotation(
-        probabilities, of_pages, last.thresholds, held_out, Effects(start, effects, mention, topics), model
+        probabilities, of_pages, last.thresholds, held_out, Effects(start, effects, mention, topics), weights
     )
 
 

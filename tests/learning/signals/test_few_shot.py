@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from tagweave.learning.signals.learners import _ridge
+from tagweave.learning.signals.few_shot import _ridge
 
 
 @pytest.mark.parametrize("columns", [5, 80], ids=["primal", "dual"])

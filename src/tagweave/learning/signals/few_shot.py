@@ -7,11 +7,11 @@ import numpy as np
 from tagweave.arrays import Array, row_blocks, sample
 from tagweave.estimators.kernel_map import KernelMap, kernel_features
 from tagweave.estimators.logistic import sigmoid
-from tagweave.learning.constants import HALF_TAUGHT
+from tagweave.learning.constants import PRIOR_YESES
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples
 from tagweave.learning.signals.classes import Classes, shrunk_factor, softmax
-from tagweave.learning.signals.naming import separability, typical_images
+from tagweave.learning.signals.zero_shot import separability, typical_images
 
 INPUTS = "name", "mentions", "pixels", "text", "labels", "classes"
 
@@ -22,7 +22,7 @@ CHANCE_IN_LOG_ODDS = 12  # A name's probability then varies about as much as its
 
 
 @dataclass(frozen=True)
-class Learners:
+class FewShot:
     """The last axis runs over the labels."""
 
     pixels: KernelMap | None  # Whose projection gives the scores.
@@ -54,9 +54,9 @@ def label_features(name_odds: Array) -> Array:
     return np.concatenate([name_odds, CHANCE_IN_LOG_ODDS * sigmoid(name_odds)], axis=1, dtype=np.float32)
 
 
-def fit_learners(
+def fit_few_shot(
     evidence: Evidence, names: NameEvidence, name_odds: Array, said: Array, examples: Examples
-) -> tuple[Learners, Array]:
+) -> tuple[FewShot, Array]:
     """Also returns the inputs of all images, where an example's are those with its fold hidden."""
     rows, some, labels = examples.rows, sample(evidence.images, SAMPLE), name_odds.shape[1]
     # Pixels learn where the name went wrong. Text knows nothing of that, and learns the answers themselves.
@@ -86,19 +86,19 @@ def fit_learners(
     offsets = pixel_offset, 0 * text_offset, label_offset
     pixels = kernel and replace(kernel, projection=kernel.projection @ by_pixels)
     nothing = np.zeros(labels, np.float32)
-    learners = Learners(pixels, by_text, by_labels, classes, scale, np.array([nothing, nothing, *offsets, nothing]))
-    inputs = learners.inputs(evidence, name_odds, said)
+    few_shot = FewShot(pixels, by_text, by_labels, classes, scale, np.array([nothing, nothing, *offsets, nothing]))
+    inputs = few_shot.inputs(evidence, name_odds, said)
     inputs[2:, rows] = np.where(np.isnan(examples.targets), inputs[2:, rows], [*held_out, shares * scale])
     trust = _trust_in_text(inputs[2, some], inputs[3, some], inputs[3, rows][examples.targets > 1 / 2])
     inputs[3] *= trust
-    return replace(learners, text=trust * by_text), inputs
+    return replace(few_shot, text=trust * by_text), inputs
 
 
 def _trust_in_text(by_pixels: Array, by_text: Array, of_yeses: Array) -> float:
     """Up to 1. Words that matter rank the images somewhat as the pixels do, or else single out held-out yeses."""
     spread = float(by_text.std()) + 1e-12
     correlation = float((by_pixels * by_text).mean()) / (spread * float(by_pixels.std()) + 1e-12)
-    lead = (float(of_yeses.sum()) / spread - 2 * len(of_yeses) ** 0.5) / (len(of_yeses) + HALF_TAUGHT)  # Beyond chance.
+    lead = (float(of_yeses.sum()) / spread - 2 * len(of_yeses) ** 0.5) / (len(of_yeses) + PRIOR_YESES)  # Beyond chance.
     return float(np.clip(max(correlation / _USUAL_CORRELATION, lead), 0.1, 1))
 
 

@@ -14,8 +14,8 @@ from tagweave.estimators.logistic import logit, sigmoid
 _GRID, _STEPS = 240, 8
 
 
-def level(population: Array, scores: Array, y: Array, weights: Array, usual: float, doubt: float) -> float:
-    """The offset that makes scores log odds. Its prior, ± `doubt`, gives the label a share of log odds `usual`."""
+def intercept(population: Array, scores: Array, y: Array, weights: Array, usual: float, sd: float) -> float:
+    """The offset that makes scores log odds. Its prior, ± `sd`, gives the label a share of log odds `usual`."""
     knots = np.linspace(population.min(), population.max() + 1e-6, _GRID)
 
     def binned(values: Array, weight: Array | None = None) -> Array:
@@ -27,7 +27,7 @@ def level(population: Array, scores: Array, y: Array, weights: Array, usual: flo
     log_odds = offsets[:, None] + knots
     shares = logit(sigmoid(log_odds) @ everyone)
     # Student's t with 4 degrees of freedom: now and then a name is far off.
-    prior = -5 / 2 * np.log1p(((offsets - np.interp(usual, shares, offsets)) / doubt) ** 2 / 4)
+    prior = -5 / 2 * np.log1p(((offsets - np.interp(usual, shares, offsets)) / sd) ** 2 / 4)
 
     fair = prior + log_odds @ yeses - np.logaddexp(0, log_odds) @ (yeses + noes)
     yes, no = yeses.sum(), noes.sum()
