@@ -75,7 +75,7 @@ def test_images_without_links_keep_their_probabilities(tmp_path, scales, has_ker
     topics = {"vocabulary": np.frombuffer(b"a\nb", np.uint8), "idf": some(2), "components": some(2, TOPICS)}
     topics = {f"topics.{name}": array for name, array in topics.items() if scales[1]}
     model = read_model(saved(tmp_path / "old.model", route, directions=some(labels, DIMENSIONS), **topics))
-    names = NameEvidence.of_mentions(mentions)._replace(look=look)
+    names = NameEvidence.of_mentions(mentions)._replace(similarity=look)
     found = apply_weights(model.weights, Evidence(pixels, words if topics else None), names)
     assert model.labels == LABELS
     np.testing.assert_allclose(found.probabilities, wanted, rtol=1e-4)
