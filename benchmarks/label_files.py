@@ -1,22 +1,18 @@
-"""Reading a label file and matching its names at scale, and reading image sizes beside Pillow.
+"""Reading a label file and matching its names at scale.
 
-python -m benchmarks.label_files [--addresses 2000000] [--photos FOLDER]
+python -m benchmarks.label_files [--addresses 2000000]
 """
 
 import argparse
-import io
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import polars as pl
-from PIL import Image
 
-from benchmarks.duplicates import encoded, synthetic_photo
-from benchmarks.timing import print_ratio, seconds
+from benchmarks.timing import seconds
 from tagweave.labels.files import read_labels
 from tagweave.labels.files.matching import match_images
-from tagweave.sources.pictures import probe
 
 NUMBER = pl.col("number")
 SPELLINGS = {
@@ -46,25 +42,11 @@ def matching(count):
         print(f"Matching {len(names):,} {title} to {count:,} images: {took:.2f} s, {right:,} found", flush=True)
 
 
-def sizes(files):
-    def with_pillow(data):
-        image = Image.open(io.BytesIO(data))
-        return image.size[::-1] if image.getexif().get(0x0112, 1) >= 5 else image.size
-
-    ours, peer = (
-        seconds(partial(lambda read: [read(data) for data in files], read), 9) for read in (probe, with_pillow)
-    )
-    print_ratio(f"Displayed size of {len(files)} photos", ours, peer, "Pillow")
-
-
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--addresses", type=int, default=2_000_000)
-    parser.add_argument("--photos", type=Path, help="a folder of JPEG files (default: synthetic ones)")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args(argv)
-    photos = [path.read_bytes() for path in args.photos.glob("*.jpg")] if args.photos else []
-    sizes(photos or [encoded(synthetic_photo(0), "JPEG")] * 400)
     matching(20_000 if args.quick else args.addresses)
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -85,11 +86,6 @@ def test_the_likeliest_of_a_group_is_tagged_whatever_the_thresholds():
     assert tags(scores, [0, 1, 0], verdicts, rules).tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
 
 
-def test_related_labels_are_those_above_and_below():
-    related = Rules(Taxonomy(PARENTS), ["puppy", "animal", "cat"]).related()
-    assert related.tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
-
-
 @pytest.mark.parametrize(
     ("parents", "groups", "message"),
     [
@@ -108,4 +104,4 @@ def test_impossible_taxonomies_are_refused(parents, groups, message):
 
 def test_json_keeps_a_taxonomy():
     taxonomy = Taxonomy(PARENTS, [TIMES])
-    assert Taxonomy.from_json(json.loads(json.dumps(taxonomy.to_json()))) == taxonomy
+    assert Taxonomy.from_json(json.loads(json.dumps(asdict(taxonomy)))) == taxonomy

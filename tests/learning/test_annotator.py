@@ -7,7 +7,7 @@ from tagweave.learning import examples
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.effects import CAUSES
 from tagweave.learning.evidence import Evidence, NameEvidence
-from tagweave.learning.metrics import auc, average_precision, calibration_error
+from tagweave.learning.metrics import auc, average_precision, measure
 from tagweave.learning.signals import few_shot
 from tagweave.learning.weights import _probability, apply_weights
 
@@ -53,8 +53,8 @@ def unseen_map(annotation, truth, y):
 def test_a_fair_sample_gives_calibrated_probabilities():
     vectors, truth = pictures(3000)
     annotation = Annotator(Evidence(vectors)).fit(first(truth, 700))
-    assert calibration_error(truth[700:], annotation.probabilities[700:]) < 0.02
-    assert calibration_error(truth[:700], annotation.held_out[:700]) < 0.02
+    assert measure(truth[700:], annotation.probabilities[700:], truth[700:] == 1).overall["calibration_error"] < 0.02
+    assert measure(truth[:700], annotation.held_out[:700], truth[:700] == 1).overall["calibration_error"] < 0.02
     assert np.isnan(annotation.held_out[700:]).all()
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 from sklearn.calibration import calibration_curve
 
-from tagweave.learning.metrics import auc, average_precision, calibration_error, measure
+from tagweave.learning.metrics import auc, average_precision, measure
 
 NAN = np.nan
 
@@ -58,28 +58,37 @@ def test_each_labels_figures_equal_scikit_learns_on_its_known_cells():
         assert {name: figures[name][label] for name in expected} == pytest.approx(expected)
 
 
+def overall(figure, y, scores):
+    y, scores = np.reshape(y, (-1, 1)), np.reshape(scores, (-1, 1))
+    return measure(y, scores, scores > 0.5).overall[figure]
+
+
 def test_average_precision_worked_example():
     # Precision is 1, 2/3 and 3/6 at recall 1/3, 2/3 and 1. Recalls 0-0.3 see 1, 0.4-0.6 see 2/3, and 0.7-1 see 1/2.
     y, scores = [1, 0, 1, 0, 0, 1], [6, 5, 4, 3, 2, 1]
     assert average_precision(y, scores) == pytest.approx([(1 + 2 / 3 + 1 / 2) / 3])
-    assert average_precision(y, scores, eleven_point=True) == pytest.approx([(4 + 3 * 2 / 3 + 4 / 2) / 11])
+    assert overall("map11", y, scores) == pytest.approx((4 + 3 * 2 / 3 + 4 / 2) / 11)
 
 
 def test_eleven_point_form_interpolates_and_meets_a_recall_of_exactly_three_tenths():
     y = [1] * 3 + [0] * 10 + [1] * 7
-    assert average_precision(y, -np.arange(20), eleven_point=True) == pytest.approx([(4 + 7 / 2) / 11])
+    assert overall("map11", y, -np.arange(20)) == pytest.approx((4 + 7 / 2) / 11)
 
 
 def test_calibration_error_worked_example():
     # Two cells near 0.15 with one positive, and two near 0.95 with two.
-    assert calibration_error([1, 0, 1, 1, NAN], [0.12, 0.18, 0.9001, 1.0, 0.5]) == pytest.approx((0.7 + 0.0999) / 4)
+    assert overall("calibration_error", [1, 0, 1, 1, NAN], [0.12, 0.18, 0.9001, 1.0, 0.5]) == pytest.approx(
+        (0.7 + 0.0999) / 4
+    )
 
 
 def test_calibration_error_equals_scikit_learns_curve():
     y, chance, _ = sample(2, rows=500, digits=8)
     outcome, predicted = calibration_curve(y.ravel(), chance.ravel(), n_bins=10)
     counts = np.histogram(chance, np.linspace(0, 1, 11))[0]
-    assert calibration_error(y, chance) == pytest.approx(np.average(np.abs(outcome - predicted), weights=counts))
+    assert overall("calibration_error", y, chance) == pytest.approx(
+        np.average(np.abs(outcome - predicted), weights=counts)
+    )
 
 
 def test_per_image_figures_skip_unknown_cells_and_images_with_nothing():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.features.background import BACKGROUND
 from tagweave.features.encoder import EncoderSpec, embed_texts
 from tagweave.features.encoder.windows import unpack_windows
@@ -73,7 +74,7 @@ def name_vectors(spec: EncoderSpec, descriptions: Sequence[str]) -> NameVectors:
 
 
 def match_regions(
-    names: NameVectors, competes: NDArray[np.bool_], below: Any, vectors: NDArray[Any], packed: NDArray[np.uint8]
+    names: NameVectors, competes: NDArray[np.bool_], below: Any, vectors: Array, packed: NDArray[np.uint8]
 ) -> NDArray[np.float32]:
     """(images, 3 K + 1): `similarity`, `competition` and `logits`, as in `NameEvidence`.
 
@@ -100,5 +101,5 @@ def match_regions(
     return result
 
 
-def _unit(vectors: NDArray[Any]) -> NDArray[Any]:
+def _unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))

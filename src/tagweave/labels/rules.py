@@ -38,13 +38,6 @@ class Rules:
     def __bool__(self) -> bool:
         return bool(self.edges or self.groups)
 
-    def related(self) -> Mask:
-        """(K, K): whether one of two different labels is above the other."""
-        above = np.zeros((len(self.paths),) * 2, bool)
-        for label, path in enumerate(self.paths):
-            above[path[:-1], label] = True
-        return above | above.T
-
     def implied(self, y: Array, order: Array | None = None) -> Array:
         """The verdicts `y` (1, 0 or NaN) with all that follows from them.
 

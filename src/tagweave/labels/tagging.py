@@ -1,10 +1,9 @@
 """The one rule that turns scores, thresholds and verdicts into tags."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from tagweave.arrays import Array
 from tagweave.labels.rules import Mask, Rules
 
 
@@ -36,5 +35,5 @@ def tags(
 
 def overruled(tagged: Mask, verdicts: ArrayLike) -> Mask:
     """The user's own verdicts win. They are 1, 0, or NaN where there is none."""
-    said: NDArray[Any] = np.asarray(verdicts)
+    said: Array = np.asarray(verdicts)
     return np.where(np.isnan(said), tagged, said == 1)

@@ -1,7 +1,7 @@
 """How labels relate: a label may have a parent, and be in a group of which each image gets exactly one."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from tagweave.errors import InputError
@@ -15,9 +15,6 @@ class Taxonomy:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Taxonomy":
         return cls().changed(dict(stored.get("parents", {})), stored.get("groups", []))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     def for_pages(self) -> "Taxonomy":
         """A page or host has the labels of any of its images, so it may have several of a group."""

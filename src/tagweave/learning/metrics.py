@@ -5,12 +5,11 @@ Each figure is a formula on sums over the rows, so a resample (see `intervals`) 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagweave.arrays import Floats
+from tagweave.arrays import Array, Floats
 
 CALIBRATION_BINS = 10
 _Index = NDArray[np.intp]
@@ -41,15 +40,9 @@ def auc(y: ArrayLike, scores: ArrayLike) -> Floats:
     return np.array([_auc(*ranked_counts(truth, score)) for truth, score in _columns(y, scores)])
 
 
-def average_precision(y: ArrayLike, scores: ArrayLike, *, eleven_point: bool = False) -> Floats:
-    """(K,): each label's AP. `eleven_point` is Pascal VOC 2007's interpolated form."""
-    formula = _eleven_point_precision if eleven_point else _average_precision
-    return np.array([formula(*ranked_counts(truth, score)) for truth, score in _columns(y, scores)])
-
-
-def calibration_error(y: ArrayLike, probabilities: ArrayLike) -> float:
-    """Expected calibration error over all known cells: the mean gap between chance and outcome in ten equal bins."""
-    return float(_calibration_error(calibration_sums(np.ravel(y), np.ravel(probabilities))))
+def average_precision(y: ArrayLike, scores: ArrayLike) -> Floats:
+    """(K,): each label's AP."""
+    return np.array([_average_precision(*ranked_counts(truth, score)) for truth, score in _columns(y, scores)])
 
 
 def mean_of_defined(values: Floats) -> Floats:
@@ -158,13 +151,13 @@ def _of_confusion(counts: Floats) -> dict[str, Floats]:
     }
 
 
-def _per_image(y: NDArray[Any], tagged: NDArray[np.bool_], tally: Tally) -> dict[str, Floats]:
+def _per_image(y: Array, tagged: NDArray[np.bool_], tally: Tally) -> dict[str, Floats]:
     """Means over the images that have a label or a tag. The rest would make a rare label look easy."""
     hits, tags, labels = (tagged & (y == 1)).sum(axis=1), (tagged & ~np.isnan(y)).sum(axis=1), (y == 1).sum(axis=1)
     rows = np.flatnonzero(tags + labels)
     right, wrong = tally.doubt()[:2] * bool(len(rows))
 
-    def mean(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    def mean(numerator: Array, denominator: Array) -> Floats:
         shares = np.nan_to_num(_ratio(numerator[rows], denominator[rows]))
         total, count = (tally.sum(rows, np.zeros_like(rows), part, 1)[0] for part in (shares, np.ones(len(rows))))
         return _ratio(total + right, count + right + wrong)

@@ -1,10 +1,8 @@
 """Each label's threshold: for the best F1, or for a wanted precision."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.learning.constants import PRIOR_YESES
 
@@ -13,7 +11,7 @@ _LOWEST_THRESHOLD = 0.2  # The best F1 always tags something, and a label must b
 _CAUTION = 0.7
 
 
-def choose_thresholds(log_odds: NDArray[Any], yeses: NDArray[Any], precision: float | None) -> NDArray[Any]:
+def choose_thresholds(log_odds: Array, yeses: Array, precision: float | None) -> Array:
     """For each column of a fair sample's `log_odds`: the best F1, or else the wanted `precision`. 1 tags nothing."""
     ranked, counts = -np.sort(-log_odds, axis=0), np.arange(1, len(log_odds) + 1)[:, None]
     if precision is None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.rules import Rules
@@ -27,21 +27,19 @@ class ScoredRows:
     rows: pl.DataFrame
     leading: list[str]  # The columns that go before the tags.
     labels: list[str]
-    probabilities: NDArray[Any]
+    probabilities: Array
     tagged: NDArray[np.bool_]
     confirmed: NDArray[np.bool_]  # The tags that a person gave.
-    counts: NDArray[Any] | None = None
+    counts: Array | None = None
 
 
-def image_tags(standing: Standing, fit: Fit, thresholds: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+def image_tags(standing: Standing, fit: Fit, thresholds: Array) -> tuple[NDArray[np.bool_], Array]:
     """The tags, and the verdicts that they obey."""
     said = _verdicts(standing, standing.images, standing.catalog.image_count, fit, of_images=True)
     return tags(fit.probabilities, thresholds, said, Rules(fit.settings.taxonomy, fit.labels)), said
 
 
-def _verdicts(
-    standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, of_images: bool = False
-) -> NDArray[Any]:
+def _verdicts(standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, of_images: bool = False) -> Array:
     """(nodes, the fit's labels), with what they imply. A saved model may have its own spellings and taxonomy."""
     own, fits = (
         taxonomy if of_images else taxonomy.for_pages()
@@ -67,7 +65,7 @@ def image_rows(catalog: Catalog) -> pl.DataFrame:
     )
 
 
-def page_rows(standing: Standing, fit: Fit, thresholds: NDArray[Any], tagged: NDArray[np.bool_]) -> ScoredRows:
+def page_rows(standing: Standing, fit: Fit, thresholds: Array, tagged: NDArray[np.bool_]) -> ScoredRows:
     """A page has the tags of its images and their highest probability. One without images has what links gave it."""
     catalog = standing.catalog
     rows = catalog.pages.select(page="address", node="page_id").collect()
@@ -109,14 +107,14 @@ def host_rows(standing: Standing, fit: Fit, pages: ScoredRows, tagged: NDArray[n
     )
 
 
-def _highest(owners: NDArray[Any], values: NDArray[Any], members: NDArray[Any], count: int) -> NDArray[Any]:
+def _highest(owners: Array, values: Array, members: Array, count: int) -> Array:
     highest = np.zeros((count, values.shape[1]), values.dtype)
     for column in range(values.shape[1]):
         np.maximum.at(highest[:, column], owners, values[members, column])
     return highest
 
 
-def _totals(owners: NDArray[Any], tagged: NDArray[np.bool_], members: NDArray[Any], count: int) -> NDArray[np.uint32]:
+def _totals(owners: Array, tagged: NDArray[np.bool_], members: Array, count: int) -> NDArray[np.uint32]:
     totals = np.zeros((count, tagged.shape[1]), np.uint32)
     for column in range(tagged.shape[1]):
         totals[:, column] = np.bincount(owners[tagged[members, column]], minlength=count)

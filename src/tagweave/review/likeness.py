@@ -1,14 +1,13 @@
 """The cosine of every stored vector to one. NumPy would spend ten times as long on widening float16."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.jit import jit
 
 
-def likeness(vectors: NDArray[np.float16], query: NDArray[Any]) -> NDArray[np.float32]:
+def likeness(vectors: NDArray[np.float16], query: Array) -> NDArray[np.float32]:
     cosines = np.empty(len(vectors), np.float32)
     _multiply(np.asarray(vectors).view(np.uint16), query.astype(np.float32), cosines)
     return cosines

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.scoring.ranking import Ids, highest
 
 _CANDIDATES = 400
@@ -23,10 +23,10 @@ _SAME_PAGE, _SAME_HOST, _SAME_GROUP = 0.5, 0.9, 1e-6
 class Whereabouts:
     """What makes two images alike, by image."""
 
-    vectors: NDArray[Any]
-    group: NDArray[Any]  # Near-duplicates share a number.
-    page: NDArray[Any]  # -1 for an image on no page.
-    host: NDArray[Any]  # -1 likewise.
+    vectors: Array
+    group: Array  # Near-duplicates share a number.
+    page: Array  # -1 for an image on no page.
+    host: Array  # -1 likewise.
 
     @cached_property
     def luck(self) -> NDArray[np.float32]:
@@ -34,16 +34,14 @@ class Whereabouts:
         return np.random.default_rng(0).gumbel(size=len(self.group)).astype(np.float32)
 
 
-def best_matches(probabilities: NDArray[Any], eligible: NDArray[np.bool_], where: Whereabouts, count: int) -> Ids:
+def best_matches(probabilities: Array, eligible: NDArray[np.bool_], where: Whereabouts, count: int) -> Ids:
     """The highest scores, with near-duplicates of the first few moved behind them."""
     ids = highest(probabilities, eligible, max(count, _CANDIDATES))
     firsts = np.sort(np.unique(where.group[ids[:_CANDIDATES]], return_index=True)[1])
     return np.concatenate([ids[firsts], np.delete(ids, firsts)])[:count]
 
 
-def most_useful(
-    probabilities: NDArray[Any], y: NDArray[Any], eligible: NDArray[np.bool_], where: Whereabouts, count: int
-) -> Ids:
+def most_useful(probabilities: Array, y: Array, eligible: NDArray[np.bool_], where: Whereabouts, count: int) -> Ids:
     """Uncertain images whose answers say most about the other uncertain ones, spread over pages and hosts."""
     doubt = np.maximum(probabilities * (1 - probabilities), np.float32(1e-12))
     # A lottery weighted by doubt. The most doubtful alone would, in a large crawl, be a sliver of the hard cases.
@@ -74,7 +72,7 @@ def _covariance(candidates: Ids, answered: Ids, where: Whereabouts) -> NDArray[n
 
 
 def _pick_greedily(
-    covariance: NDArray[np.float32], doubt: NDArray[Any], ids: Ids, where: Whereabouts, count: int
+    covariance: NDArray[np.float32], doubt: Array, ids: Ids, where: Whereabouts, count: int
 ) -> list[int]:
     """Each pick removes the most variance from all candidates, given the picks before it."""
     worth = doubt.astype(np.float64)

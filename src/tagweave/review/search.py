@@ -3,12 +3,11 @@
 import threading
 from functools import cached_property, lru_cache
 from string import punctuation
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.features.encoder import EncoderSpec, embed_texts
 from tagweave.features.text import image_texts
 from tagweave.review.collection import Collection
@@ -32,7 +31,7 @@ class Search:
             scores = self._scores(query)
         return highest(scores, scores > -np.inf, count)
 
-    def _score(self, query: str | int) -> NDArray[Any]:
+    def _score(self, query: str | int) -> Array:
         from tagweave.review.likeness import likeness
 
         vectors = self._collection.where.vectors
@@ -46,10 +45,10 @@ class Search:
         scores = likeness(vectors, embed_texts(spec, [query])[0])
         # Words such as a file's name say nothing of pixels, so a low likeness does not count against a mention.
         mentioned = np.maximum(scores, scores.mean()) + _MENTION * scores.std() * mentions
-        combined: NDArray[Any] = np.where(mentions > 0, mentioned, scores)
+        combined: Array = np.where(mentions > 0, mentioned, scores)
         return combined
 
-    def _mentions(self, words: str) -> NDArray[Any]:
+    def _mentions(self, words: str) -> Array:
         """How well each image's text matches. A rare word counts for much, and a part of the words for little."""
         surprise, most = np.zeros(self._collection.size, np.float32), 1e-9
         for word in filter(None, [part.strip(punctuation) for part in words.lower().split()[:_MOST_WORDS]]):
@@ -59,7 +58,7 @@ class Search:
             weight = np.log((len(found) + 2) / (np.count_nonzero(found) + 1))
             surprise[found] += weight
             most += weight
-        matches: NDArray[Any] = np.sqrt(surprise) * (surprise / most) ** 2
+        matches: Array = np.sqrt(surprise) * (surprise / most) ** 2
         return matches
 
     @cached_property

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.ingest.opening import open_workspace
 from tagweave.labels.entries import AuditPlanned
@@ -33,12 +34,12 @@ class LabelView:
 
     name: str
     answers: Answers
-    probabilities: NDArray[Any] | None = None
-    page_probabilities: NDArray[Any] | None = None
+    probabilities: Array | None = None
+    page_probabilities: Array | None = None
     threshold: float | None = None
-    unaided: Callable[[Any], NDArray[Any]] | None = None  # Some images' probabilities without their own verdicts.
+    unaided: Callable[[Any], Array] | None = None  # Some images' probabilities without their own verdicts.
 
-    def require_scores(self) -> tuple[NDArray[Any], float]:
+    def require_scores(self) -> tuple[Array, float]:
         if self.probabilities is None or self.threshold is None:
             raise InputError(f"The label {self.name!r} has no scores yet.")
         return self.probabilities, self.threshold
@@ -152,7 +153,7 @@ class Session:
             one_of=self.ledger.history.taxonomy.group_of(name),
         )
 
-    def cards(self, ids: Sequence[int] | NDArray[Any], label: LabelView | None) -> schemas.Images:
+    def cards(self, ids: Sequence[int] | Array, label: LabelView | None) -> schemas.Images:
         rows = self.collection.images.select("sha256", "address", "width", "height")[ids].iter_rows(named=True)
         return schemas.Images(images=[self._card(image, row, label) for image, row in zip(ids, rows, strict=True)])
 
@@ -183,9 +184,9 @@ def fit_version(workspace: Workspace) -> str:
     return f"{status.st_mtime_ns:x}-{status.st_ino:x}"
 
 
-def probability_at(probabilities: NDArray[Any] | None, row: int) -> float | None:
+def probability_at(probabilities: Array | None, row: int) -> float | None:
     return None if probabilities is None else float(probabilities[row])
 
 
-def verdict_at(verdicts: NDArray[Any] | None, row: int) -> bool | None:
+def verdict_at(verdicts: Array | None, row: int) -> bool | None:
     return None if verdicts is None or np.isnan(verdicts[row]) else bool(verdicts[row])

@@ -1,14 +1,14 @@
 """The top of a ranking of images."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
+
+from tagweave.arrays import Array
 
 Ids = NDArray[np.intp]
 
 
-def highest(scores: NDArray[Any], eligible: NDArray[np.bool_], count: int) -> Ids:
+def highest(scores: Array, eligible: NDArray[np.bool_], count: int) -> Ids:
     """The `count` eligible images of highest score, best first, and the lower id first among equals."""
     ids = np.flatnonzero(eligible)
     values = scores[ids]
@@ -19,7 +19,7 @@ def highest(scores: NDArray[Any], eligible: NDArray[np.bool_], count: int) -> Id
     return ids[np.argsort(-values, kind="stable")[:count]]
 
 
-def likely_wrong(held_out: NDArray[Any], y: NDArray[Any], count: int) -> Ids:
+def likely_wrong(held_out: Array, y: Array, count: int) -> Ids:
     """Verdicts that the model contradicts when it has not seen them, the surest contradiction first."""
     disagreement = np.abs(y - held_out)
     return highest(disagreement, disagreement > 0.5, count)

@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import polars as pl
-from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.execution.partitions import Part
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.manifest import FORMAT
@@ -43,7 +42,7 @@ def excerpt(workspace: Workspace, part: Part) -> Iterator[Workspace]:
         yield small
 
 
-def _renumbered(table: pl.LazyFrame, column: str, kept: NDArray[Any]) -> pl.LazyFrame:
+def _renumbered(table: pl.LazyFrame, column: str, kept: Array) -> pl.LazyFrame:
     numbers = pl.LazyFrame({column: kept}).cast(pl.UInt32).with_row_index("_place")
     return (
         table.join(numbers, column, maintain_order="left").with_columns(pl.col("_place").alias(column)).drop("_place")

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.errors import TagweaveError
 from tagweave.files import atomic
 from tagweave.workspace.catalog import table_file
@@ -112,14 +113,14 @@ class Vectors:
             yield part["image_id"].to_numpy(), vectors, windows
 
 
-def mapped_array(path: Path, shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+def mapped_array(path: Path, shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
     """A new .npy file of zeros, mapped for writing."""
     # Written out, not sparse: on a full disk a write raises OSError, where a mapped page would kill the process.
     with path.open("wb") as file:
         np.save(file, np.zeros(shape, dtype))
-    array: NDArray[Any] = np.load(path, mmap_mode="r+")
+    array: Array = np.load(path, mmap_mode="r+")
     return array
 
 
-def _as_matrix(column: pl.Series, dtype: type[np.generic]) -> NDArray[Any]:
+def _as_matrix(column: pl.Series, dtype: type[np.generic]) -> Array:
     return np.frombuffer(b"".join(column.to_list()), dtype).reshape(len(column), -1)

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from tagweave import TwoStageClassifier
-from tagweave.learning.metrics import calibration_error
+from tagweave.learning.metrics import measure
 
 
 def noisy(rows, seed=0):
@@ -32,7 +32,7 @@ def test_probabilities_are_calibrated_and_thresholds_beat_one_half():
     (X, Y), (fresh, truth) = noisy(800), noisy(5000, 1)
     model = TwoStageClassifier().fit(X, Y)
     chance = model.predict_proba(fresh)
-    assert calibration_error(truth, chance) < 0.02
+    assert measure(truth, chance, truth == 1).overall["calibration_error"] < 0.02
     assert f1_score(truth, model.predict(fresh), average="macro") > f1_score(truth, chance > 0.5, average="macro")
     assert average_precision_score(Y, model.held_out_proba_) == pytest.approx(
         average_precision_score(truth, chance), abs=0.06

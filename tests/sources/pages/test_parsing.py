@@ -89,6 +89,7 @@ def test_captions(markup, caption):
         ("<a href=1>a</a> | <a href=2>b</a> © 2003-2023 <a href=3>c</a><img src=a>", "a | b © 2003-2023 c"),
         ("<div><h3>Tea</h3>leaves</div><div><img src=a><h3>Coffee</h3>beans</div>", "Coffee beans"),
         ("<div><h3>Tea</h3>leaves<img src=a><h3>Coffee</h3>beans</div>", "Tea leaves"),
+        ("<nav><div>menu</nav><p>story<img src=a>", "story"),
         ("<p>story</p><footer><img src=a></footer>", ""),
         ("<p>a trout<noscript>Turn on scripts<img src=a></noscript>", "a trout"),
     ],

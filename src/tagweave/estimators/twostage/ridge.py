@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
-from scipy.sparse import csr_array
+from sklearn.cluster import KMeans
 
 from tagweave.arrays import Array, Floats, Singles, row_blocks
 from tagweave.estimators.kernel_map import KernelMap, rational_quadratic, scaled, squared_norms, unit_scale, whitening
@@ -145,16 +145,7 @@ def _spread_landmarks(scaling: KernelMap, X: Array, count: int, random: np.rando
     """Centres after two rounds of k-means on a sample. They stand for the data much better than random rows do."""
     rows = random.permutation(len(X))[: _ROWS_PER_LANDMARK * count]
     points = scaling.transform(X[rows])
-    centres = points[:count].copy()
-    for _ in range(2):  # scikit-learn's KMeans took 1.4 times as long, for 2,048 centres.
-        half_norms = squared_norms(centres) / 2
-        blocks = row_blocks(len(points), len(centres))
-        nearest = np.concatenate([(points[block] @ centres.T - half_norms).argmax(axis=1) for block in blocks])
-        members = np.bincount(nearest, minlength=len(centres))
-        cells = 1 / members[nearest], (nearest, np.arange(len(points)))
-        means = csr_array(cells, shape=(len(centres), len(points)), dtype=np.float32) @ points
-        centres[members > 0] = means[members > 0]
-    return centres
+    return np.asarray(KMeans(min(count, len(points)), init=points[:count], max_iter=2).fit(points).cluster_centers_)
 
 
 def _solve_streaming(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError, TagweaveError
 from tagweave.files import atomic, cache_folder
 
@@ -89,7 +90,7 @@ class Tensors:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._folder = checkpoint.folder
-        self._tensors: dict[str, NDArray[Any]] = {}
+        self._tensors: dict[str, Array] = {}
         for name in checkpoint.weight_files():
             try:
                 self._map(checkpoint.folder / name)

@@ -2,12 +2,12 @@
 
 import io
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.review.audits.sample import AuditPlan, stratify
 from tagweave.workspace.catalog import Catalog
 from tagweave.workspace.verdicts.log import VerdictStore
@@ -21,14 +21,14 @@ class AuditPlans:
         self._store, self._catalog = store, catalog
         self.plan = lru_cache(_PLANS_IN_MEMORY)(self._read)
 
-    def draw(self, probabilities: NDArray[Any], threshold: float) -> bytes:
+    def draw(self, probabilities: Array, threshold: float) -> bytes:
         """The data of a new plan's entry."""
         order, lottery = self._lottery
         np.savez(data := io.BytesIO(), lottery=lottery, strata=stratify(probabilities, threshold)[order])
         return data.getvalue()
 
     @cached_property
-    def _lottery(self) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    def _lottery(self) -> tuple[NDArray[np.intp], Array]:
         """The images in a random order, and their numbers, which outlast new sources and edits of their metadata."""
         number = pl.col("content_id").str.slice(-15).str.to_integer(base=16)
         numbers = self._catalog.images.select(number).collect().to_series().to_numpy()

@@ -7,12 +7,12 @@ with 95% confidence however many were tried, provided that the sequence was chos
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from tagweave.arrays import Array
 from tagweave.review.audits.sample import STRATA, Interval, Sample
 
 RISK = 0.05
@@ -39,7 +39,7 @@ class AuditEvidence:
     needed: int | None  # Roughly how many more answers would prove the wanted precision.
 
 
-def find_threshold(sample: Sample, scores: NDArray[Any], own: float, wanted: float) -> Finding:
+def find_threshold(sample: Sample, scores: Array, own: float, wanted: float) -> Finding:
     """`scores` are the model's unaided ones, by image, and `own` is the fit's threshold.
 
     Without a proof, `own` stays unless the audit speaks against it. Then it is raised to where the audit is surest
@@ -65,12 +65,12 @@ def find_threshold(sample: Sample, scores: NDArray[Any], own: float, wanted: flo
     return Finding(max(reaching, key=lambda at: tried[at].low, default=NOTHING), "raised")
 
 
-def precision_at(sample: Sample, scores: NDArray[Any], threshold: float) -> Interval:
+def precision_at(sample: Sample, scores: Array, threshold: float) -> Interval:
     """With one-sided bounds. The value is NaN if no tagged image was asked about."""
     return sample.estimate(scores >= np.float64(threshold), RISK).precision or Interval(math.nan, 0, 1)
 
 
-def evidence(sample: Sample, scores: NDArray[Any], threshold: float, unproven: float | None) -> AuditEvidence:
+def evidence(sample: Sample, scores: Array, threshold: float, unproven: float | None) -> AuditEvidence:
     """`unproven` is a precision that is wanted and has no proof yet."""
     tagged = scores >= np.float64(threshold)
     result, checked = sample.estimate(tagged, RISK), int(np.count_nonzero(tagged[sample.asked]))
@@ -89,7 +89,7 @@ def answers_to_prove(wanted: float, found: float = 0, checked: int = 0, tagged: 
     return math.ceil((min(count, tagged) - checked) * STRATA / 10) * 10
 
 
-def _sequence(ranked: NDArray[Any], own: float, wanted: float) -> Iterator[float]:
+def _sequence(ranked: Array, own: float, wanted: float) -> Iterator[float]:
     """From the scores of the images that were asked about, which are `ranked` from the highest down.
 
     It begins where a flawless sample would pass, or else at `own`, where the audit may have checked most tags. Each

@@ -11,11 +11,13 @@ one answer against each bound. For one large stratum and no later labelling, tha
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
+
+from tagweave.arrays import Array
 
 STRATA = 3  # They are asked in turn, and the first holds the tagged images.
 _GRID = 2048
@@ -44,8 +46,8 @@ class AuditResult:
 class Training(NamedTuple):
     """By image."""
 
-    y: NDArray[Any]  # The verdicts that train the model: 1, 0 or NaN.
-    time: NDArray[Any]  # When the image got its first verdict, for training or in the audit. Only the order matters.
+    y: Array  # The verdicts that train the model: 1, 0 or NaN.
+    time: Array  # When the image got its first verdict, for training or in the audit. Only the order matters.
 
 
 class _Stratum(NamedTuple):
@@ -61,7 +63,7 @@ class _Cell(NamedTuple):
     asked: int
     yes: int
     total: float  # The estimate of its yeses.
-    draws: NDArray[Any]  # Of that total: from the posterior for its lower bound, and from that for its upper.
+    draws: Array  # Of that total: from the posterior for its lower bound, and from that for its upper.
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class AuditPlan:
     strata: list[NDArray[np.intp]]
 
     @classmethod
-    def of(cls, stratum_of_image: NDArray[Any], order: NDArray[np.intp]) -> "AuditPlan":
+    def of(cls, stratum_of_image: Array, order: NDArray[np.intp]) -> "AuditPlan":
         """`order` is a random permutation of the images."""
         strata = stratum_of_image[order]
         return cls([order[strata == stratum] for stratum in np.flatnonzero(np.bincount(strata))])
@@ -79,12 +81,10 @@ class AuditPlan:
     def without(self, excluded: NDArray[np.bool_]) -> "AuditPlan":
         return AuditPlan([kept for members in self.strata if len(kept := members[~excluded[members]])])
 
-    def estimate(
-        self, answers: NDArray[Any], tagged: NDArray[np.bool_], training: Training | None = None
-    ) -> AuditResult:
+    def estimate(self, answers: Array, tagged: NDArray[np.bool_], training: Training | None = None) -> AuditResult:
         return self.sample(answers, training).estimate(tagged)
 
-    def upcoming(self, answers: NDArray[Any], count: int) -> NDArray[np.intp]:
+    def upcoming(self, answers: Array, count: int) -> NDArray[np.intp]:
         """The next images to ask about, taking the strata in turn."""
         images, turns = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
         for members in self.strata:
@@ -92,7 +92,7 @@ class AuditPlan:
             images.append(members[turns[-1]])
         return np.concatenate(images)[np.argsort(np.concatenate(turns), kind="stable")][:count]
 
-    def sample(self, answers: NDArray[Any], training: Training | None = None) -> "Sample":
+    def sample(self, answers: Array, training: Training | None = None) -> "Sample":
         """What can be used of `answers`, which are 1, 0 or NaN for each image."""
         y, time = training or Training(np.full(len(answers), np.nan), np.zeros(len(answers)))
         strata = []
@@ -107,7 +107,7 @@ class AuditPlan:
 @dataclass(frozen=True)
 class Sample:
     strata: list[_Stratum]
-    answers: NDArray[Any]
+    answers: Array
     training: Training
 
     @property
@@ -132,7 +132,7 @@ class Sample:
         return AuditResult(answered, given - answered, *_precision_and_recall(strata, tail))
 
 
-def stratify(probabilities: NDArray[Any], threshold: float) -> NDArray[np.uint8]:
+def stratify(probabilities: Array, threshold: float) -> NDArray[np.uint8]:
     """0 for the images that the model tags, 1 for the runners-up, 2 for the rest."""
     top = max(int(np.count_nonzero(probabilities >= threshold)), _SMALLEST_STRATUM)
     ranked = np.sort(probabilities)[::-1]
@@ -167,7 +167,7 @@ def _cell(size: int, asked: Training, examples: Training, random: np.random.Gene
     return _Cell(size, len(asked.y), yes, float(np.clip(total, yes, yes + unseen)), draws)
 
 
-def _log_products(counts: NDArray[Any], terms: NDArray[Any]) -> NDArray[Any]:
+def _log_products(counts: Array, terms: Array) -> Array:
     """For each count, the log of the product of `count + term`. The terms ascend, mostly in runs."""
     is_start, is_end = np.diff(terms, prepend=-1) > 1, np.diff(terms, append=np.inf) > 1
     by_run = gammaln(counts[:, None] + terms[is_end] + 1) - gammaln(counts[:, None] + terms[is_start])
@@ -190,6 +190,6 @@ def _precision_and_recall(strata: list[list[_Cell]], tail: float) -> tuple[Inter
     return precision, recall
 
 
-def _interval(value: float, draws: NDArray[Any], tail: float) -> Interval:
+def _interval(value: float, draws: Array, tail: float) -> Interval:
     low, high = np.quantile(draws[0], tail), np.quantile(draws[1], 1 - tail)
     return Interval(float(value), float(min(low, value)), float(max(high, value)))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.labels.history import History
 from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import tags
@@ -79,7 +79,7 @@ def audit_records(thresholds: Mapping[str, Threshold], wanted: float | None) -> 
     }
 
 
-def tagging_scores(fit: Fit, label: str, thresholds: Mapping[str, float]) -> NDArray[Any]:
+def tagging_scores(fit: Fit, label: str, thresholds: Mapping[str, float]) -> Array:
     """For each image, the highest threshold at which the model alone tags it with `label`.
 
     That is its probability without its own verdict, unless a child or a group decides.

@@ -89,6 +89,8 @@ def read_document(markup: bytes) -> Document:
         raise ItemError("page too complex", f"over the limit of {limits.PAGE_TAGS:,} tags")
     target = _Target(max_depth=limits.TAGS_TIMES_DEPTH // max(tags, 1))
     parser = etree.HTMLParser(target=target, encoding="utf-8", huge_tree=True)  # For long data URIs.
+    # Unlike browsers, the parser lets an unclosed div keep the menu around it open. It closes any other block.
+    markup = markup.replace(b"<div", b"<blockquote").replace(b"</div", b"</blockquote")
     return Document(*etree.fromstring(_FALLBACK_TAG.sub(rb"<\1noscript", markup), parser))
 
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tagweave.errors import ItemError
-from tagweave.sources.pictures import headers, identity
-from tagweave.sources.pictures.formats import HEAD_BYTES, check_size, format_of, require_format
+from tagweave.sources.pictures import identity
+from tagweave.sources.pictures.formats import HEAD_BYTES, format_of, require_format
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,20 +23,14 @@ def is_picture(head: bytes) -> bool:
 
 def probe(data: bytes) -> tuple[int, int]:
     """Width and height as displayed, without decoding any pixel."""
+    from tagweave.sources.pictures import raster
+
     with _as_item_error():
-        kind = require_format(data)
-        if kind in headers.READERS:
-            header = headers.READERS[kind](data)
-        elif kind == "SVG":
-            from tagweave.sources.pictures import svg
+        if (kind := require_format(data)) != "SVG":
+            return raster.displayed_size(data, kind)
+        from tagweave.sources.pictures import svg
 
-            return svg.displayed_size(svg.parse(data))
-        else:
-            from tagweave.sources.pictures import raster
-
-            header = raster.open_image(data, kind)[1]
-        check_size(header.width, header.height, kind)
-        return header.displayed_size
+        return svg.displayed_size(svg.parse(data))
 
 
 def decode(data: bytes, at_least: int) -> "Image":

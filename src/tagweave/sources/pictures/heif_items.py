@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tagweave.errors import ItemError
-from tagweave.sources.pictures.headers import MAX_SEGMENTS
+from tagweave.sources.pictures.segments import MAX_SEGMENTS
 
 _CODED_IMAGE_TYPES = {b"hvc1", b"av01", b"avc1", b"vvc1", b"jpeg", b"j2k1", b"unci"}
 

@@ -4,7 +4,7 @@ import hashlib
 import struct
 from collections.abc import Callable, Iterator
 
-from tagweave.sources.pictures import headers, heif_items
+from tagweave.sources.pictures import heif_items, segments
 
 Spans = Iterator[tuple[int, int]]
 
@@ -34,8 +34,8 @@ def content_hash(data: bytes, kind: str) -> str:
 
 
 def _jpeg(data: bytes) -> Spans:
-    for marker, start, end in headers.jpeg_segments(data):
-        if marker == headers.JPEG_START_OF_SCAN:
+    for marker, start, end in segments.jpeg_segments(data):
+        if marker == segments.JPEG_START_OF_SCAN:
             end = data.find(b"\xff\xd9", end)  # Previews and makers' notes follow the end marker.
             yield start, end if end >= 0 else len(data)
         elif marker < 0xE0:
@@ -43,14 +43,14 @@ def _jpeg(data: bytes) -> Spans:
 
 
 def _png(data: bytes) -> Spans:
-    return ((start, end) for name, start, end in headers.png_chunks(data) if name in _PNG_PIXEL_CHUNKS)
+    return ((start, end) for name, start, end in segments.png_chunks(data) if name in _PNG_PIXEL_CHUNKS)
 
 
 def _gif(data: bytes) -> Spans:
     """All but the version, and the comments and application blocks before the first frame."""
     position = 13 + (3 << (data[10] & 7) + 1 if data[10] & 0x80 else 0)
     yield 6, position
-    for _ in range(headers.MAX_SEGMENTS):
+    for _ in range(segments.MAX_SEGMENTS):
         if data[position : position + 2] not in (b"!\xfe", b"!\xff"):
             break
         position += 2
@@ -62,7 +62,7 @@ def _gif(data: bytes) -> Spans:
 
 def _webp(data: bytes) -> Spans:
     position = 12
-    for _ in range(headers.MAX_SEGMENTS):
+    for _ in range(segments.MAX_SEGMENTS):
         if position + 8 > len(data):
             return
         name, length = struct.unpack_from("<4sI", data, position)
@@ -78,7 +78,7 @@ def _jpeg2000(data: bytes) -> Spans:
 def _tiff(data: bytes) -> tuple[bytes, Spans]:
     from tagweave.sources.pictures.raster import open_image
 
-    tags = open_image(data, "TIFF")[0].tag_v2  # type: ignore[attr-defined]
+    tags = open_image(data, "TIFF").tag_v2  # type: ignore[attr-defined]
     spans = (
         (start, start + length)
         for offsets, lengths in _TIFF_OFFSET_AND_LENGTH_TAGS

@@ -2,15 +2,15 @@
 
 import io
 import warnings
+from contextlib import suppress
 from importlib import import_module
 from typing import BinaryIO, cast
 
-from PIL import Image, ImageFile
+from PIL import ExifTags, Image, ImageFile
 
 from tagweave.errors import ItemError
-from tagweave.sources.pictures import colours, headers
+from tagweave.sources.pictures import colours, segments
 from tagweave.sources.pictures.formats import check_size
-from tagweave.sources.pictures.headers import Header
 
 MAX_JPEG_SCANS = 100  # Each scan is a pass over the whole image. Encoders write about ten.
 _FRAMES_SEARCHED = 30
@@ -32,6 +32,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_QUARTER_TURNS = 5, 6, 7, 8
 
 # Pillow remarks on damaged metadata without naming the file, and a crawl has thousands of them.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg|Png)ImagePlugin")
@@ -47,26 +48,27 @@ def image_file(stream: BinaryIO, kind: str) -> ImageFile.ImageFile:
     return cast(ImageFile.ImageFile, getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(stream))
 
 
-def open_image(data: bytes, kind: str) -> tuple[Image.Image, Header]:
-    """The image, not yet decoded, and the turn that is left to do after decoding."""
-    stream = io.BytesIO(data)
-    image: Image.Image
+def open_image(data: bytes, kind: str) -> Image.Image:
+    """Not yet decoded. Pillow alone would take 9 s and 1 GB for 32 MB of empty segments, so they are counted first."""
+    for _ in segments.jpeg_segments(data) if kind == "JPEG" else segments.png_chunks(data) if kind == "PNG" else ():
+        pass
     if kind == "ICO":
         from PIL.IcoImagePlugin import IcoFile
 
-        image = IcoFile(stream).frame(0)  # The largest.
-    else:
-        image = image_file(stream, kind)
-    turn_is_ours = kind in ("AVIF", "WEBP")  # The TIFF and HEIF decoders turn the image themselves.
-    orientation = headers.exif_orientation(image.info.get("exif") or b"") if turn_is_ours else 1
-    return image, Header(image.width, image.height, orientation)
+        return IcoFile(io.BytesIO(data)).frame(0)  # The largest.
+    return image_file(io.BytesIO(data), kind)
+
+
+def displayed_size(data: bytes, kind: str) -> tuple[int, int]:
+    image = open_image(data, kind)
+    check_size(image.width, image.height, kind)
+    return (image.height, image.width) if _orientation(image, kind) in _QUARTER_TURNS else image.size
 
 
 def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
-    own_header = headers.READERS[kind](data) if kind in headers.READERS else None
-    image, header = open_image(data, kind)
-    header = own_header or header
+    image = open_image(data, kind)
     check_size(image.width, image.height, kind)
+    turn = _TURNS.get(_orientation(image, kind))
     if kind == "PNG":
         _scale_transparent_colour(image, depth=data[24])
     if kind == "JPEG":
@@ -76,7 +78,16 @@ def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
     else:
         image.draft(None, (at_least, at_least))  # A HEIC file may hold a preview that is large enough.
         shown = colours.to_rgb(image, at_least)
-    return shown.transpose(_TURNS[header.orientation]) if header.orientation in _TURNS else shown
+    return shown if turn is None else shown.transpose(turn)
+
+
+def _orientation(image: Image.Image, kind: str) -> int:
+    """The turn that is left to do: the TIFF and HEIF decoders do their own. Viewers ignore damaged metadata."""
+    if kind not in ("TIFF", "HEIF") and image.info.get("exif"):
+        with suppress(Exception):
+            (exif := Image.Exif()).load(image.info["exif"])
+            return int(exif[ExifTags.Base.Orientation])
+    return 1
 
 
 def _scale_transparent_colour(image: Image.Image, depth: int) -> None:
@@ -100,14 +111,14 @@ def _decode_jpeg(image: Image.Image, data: bytes, at_least: int) -> Image.Image:
 
 
 def _scan_count(data: bytes) -> int:
-    *_, (_, start, _) = headers.jpeg_segments(data)
+    *_, (_, start, _) = segments.jpeg_segments(data)
     end = data.find(_JPEG_END, start)  # A motion photo's video follows the end marker.
     return 1 + data.count(b"\xff\xda", start, end if end >= 0 else None)
 
 
 def _decode_truncated_jpeg(data: bytes, at_least: int) -> Image.Image:
     """Keep a file that lost only its last rows, or only fine detail. The decoder paints lost rows flat grey."""
-    image = open_image(data + _JPEG_END, "JPEG")[0]
+    image = open_image(data + _JPEG_END, "JPEG")
     image.draft(None, (at_least, at_least))
     bottom = image.crop((0, int(image.height * (1 - _LOST_SHARE_ALLOWED)), image.width, image.height))
     if all(127 <= value <= 128 for band in bottom.split() for value in band.getextrema()):  # type: ignore[operator]

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.files import atomic
 from tagweave.workspace.format_1.models import migrated
 from tagweave.workspace.models.schema import FORMAT, check
 
-Arrays = Mapping[str, NDArray[Any]]
+Arrays = Mapping[str, Array]
 Built = TypeVar("Built")
 
 _HEADER = "tagweave-model"

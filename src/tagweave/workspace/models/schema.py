@@ -5,9 +5,8 @@ The header has `format`, `labels`, `phrases` (what to look for in text, by label
 """
 
 from collections.abc import Mapping
-from typing import Any
 
-from numpy.typing import NDArray
+from tagweave.arrays import Array
 
 FORMAT = 2
 
@@ -56,7 +55,7 @@ SCHEMA = {
 _OPTIONAL = "pixels", "topics", "links"
 
 
-def check(arrays: Mapping[str, NDArray[Any]], labels: int) -> None:
+def check(arrays: Mapping[str, Array], labels: int) -> None:
     """Raises ValueError unless the arrays fit the schema."""
     sizes = {"one": 1, "labels": labels, "classes": labels + 1, "label_features": 2 * labels}
     sizes |= {axis: len(names) for axis, names in INPUTS.items()}

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagweave.arrays import Array
 from tagweave.labels.history import History
 from tagweave.labels.rules import Rules
 from tagweave.labels.statements import Statements, winners
@@ -128,7 +129,7 @@ class Standing:
         """(nodes, labels) of 1, 0 and NaN, with what the verdicts imply."""
         every = taxonomy.family(self.labels)
         cells, rules = (verdicts["node"].to_numpy(), verdicts["column"].to_numpy()), Rules(taxonomy, every)
-        y: NDArray[Any] = np.full((nodes, len(every)), np.nan, np.float32)
+        y: Array = np.full((nodes, len(every)), np.nan, np.float32)
         y[cells] = verdicts["value"].to_numpy()
         if rules:
             order = np.zeros(y.shape, np.uint32)
@@ -170,7 +171,7 @@ def read_targets(workspace: Workspace, scope: Scope = "training") -> Targets:
     return Standing.read(workspace).targets(scope)
 
 
-def columns_for(wanted: list[str], labels: list[str], values: NDArray[Any], fill: float) -> NDArray[Any]:
+def columns_for(wanted: list[str], labels: list[str], values: Array, fill: float) -> Array:
     """The columns of `values` for the `wanted` labels, with `fill` for one that is not among `labels`."""
     place = {label: column for column, label in enumerate(labels)}
     padded = np.column_stack([values, np.full(len(values), fill, values.dtype)])
