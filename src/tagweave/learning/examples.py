@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +14,7 @@ from tagweave.learning.bags import Bags
 from tagweave.learning.evidence import Evidence
 
 _SLIGHT_AGREEMENT = 0.2
+_NOES_A_YES = 5
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Examples:
             (np.ones(len(places)), (self.groups, places)), (self.groups.max(initial=0) + 1, len(places))
         )
         return np.asarray((members @ values.astype(float))[self.groups])
+
+
+def stand_ins(yeses: Any, noes: Any) -> Any:
+    """Where noes are scarce, unjudged images count as this many. The yeses among those err towards caution."""
+    return _NOES_A_YES * yeses / (1 + noes)
 
 
 def _pages_say_nothing(shown: csr_array, rows: Array, y: Array, copies: Array) -> bool:

@@ -9,14 +9,13 @@ from tagweave.estimators.logistic import log_loss, logit, sigmoid
 from tagweave.estimators.threads import own_threads
 from tagweave.learning.constants import PRIOR_YESES, Constants, by_label
 from tagweave.learning.evidence import SAMPLE
-from tagweave.learning.examples import Examples
+from tagweave.learning.examples import Examples, stand_ins
 from tagweave.learning.intercepts import intercept, matching_offsets
 
 # How far the log of a weight is from the prior one, for all of a collection's labels.
 _SHARED_SD = {"content": 0.5, "links": 1.5}  # Links range from useless to decisive.
 _OWN_SD = 0.25  # And for one label among them.
 _ROWS = 500  # Of each answer to a label, and of the images that stand in for its noes.
-_NOES_A_YES = 5
 
 
 class MixPrior(NamedTuple):
@@ -53,8 +52,7 @@ def fit_mix(inputs: Array, before: Array, prior: MixPrior, examples: Examples, w
     for label in with_examples:
         y, weight = examples.y[:, label], weights[:, label]
         yeses, noes = (np.flatnonzero((y == answer) & (weight > 0)) for answer in (1, 0))
-        # Where noes are scarce, unjudged images stand in for them. The yeses among those err towards caution.
-        lack = min(_NOES_A_YES * weight[yeses].sum() / (1 + weight[noes].sum()), len(standing_in))
+        lack = min(stand_ins(weight[yeses].sum(), weight[noes].sum()), len(standing_in))
         extra = standing_in[sample(len(standing_in), _ROWS // (1 + len(noes)) + 1)]
         rows = np.concatenate([kind[sample(len(kind), _ROWS)] for kind in (yeses, noes)])
         values, ones = np.c_[own[:, rows, label], population[:, extra, label]].T, np.ones(len(extra))

@@ -11,7 +11,7 @@ from tagweave.estimators.webgraph.neighbourhood import neighbour_means
 from tagweave.estimators.webgraph.spreading import ROUGH_TOLERANCE, spread_verdicts
 from tagweave.learning.bags import Bags
 from tagweave.learning.evidence import SAMPLE, Evidence
-from tagweave.learning.examples import Examples
+from tagweave.learning.examples import Examples, stand_ins
 from tagweave.learning.signals.hosts import host_votes
 
 INPUTS = "content", "neighbours", "hosts", "verdicts"
@@ -99,10 +99,10 @@ def add_verdicts(
 
 
 def _mean_verdict(y: Array, page_y: Array | None) -> Array:
-    """From -1 to 1. Unjudged images count as noes, where real ones are scarce."""
+    """From -1 to 1."""
     tables = [table for table in (y, page_y) if table is not None]
     yeses, noes = (sum((table == answer).sum(axis=0) for table in tables) for answer in (1, 0))
-    return np.asarray(2 * yeses / np.maximum(yeses + noes + 4 * yeses / (1 + noes), 1) - 1)
+    return np.asarray(2 * yeses / np.maximum(yeses + noes + stand_ins(yeses, noes), 1) - 1)
 
 
 def _hidden(evidence: Evidence, examples: Examples) -> tuple[Array, Array]:
