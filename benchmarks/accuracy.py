@@ -5,7 +5,7 @@
 SOURCE is anything that `tagweave add` takes, or a workspace. Training and test files pair up in order, and each
 figure is the mean over the pairs.
 
-examples  The model with each set of signals, beside logistic probes that have their best feedback on the test labels.
+examples  The model with each set of signals, beside logistic probes that have their best setting on the test labels.
 names     The test file's label names alone, with no example.
 picked    Five yeses and five noes of each rare label of the test file: how many images get tagged, against the truth.
 transfer  Fit on a random half of the pages, save, and tag the other half as a crawl of its own, with and without links.
