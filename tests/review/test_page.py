@@ -214,18 +214,18 @@ def test_page_and_host_verdicts_are_listed_and_can_be_changed(server, new_user):
     assert "example" not in page.evaluate("JSON.stringify(localStorage)")
     down.end()
     expect(page.locator("#show-wholes")).to_have_text("Pages and hosts (2)")
-    assert server.wholes(LABEL) == {"warm.example": True, address: False}
+    assert server.pages_and_hosts(LABEL) == {"warm.example": True, address: False}
 
     user.press("Escape", "p")
     expect(page.locator("#wholes [data-kind=page]")).to_contain_text(address)
     page.locator("#wholes [data-kind=page]").get_by_role("button", name="Yes").click()
     page.locator("#wholes [data-kind=host]").get_by_role("button", name="Clear").click()
     user.saved()
-    assert server.wholes(LABEL) == {address: True}
+    assert server.pages_and_hosts(LABEL) == {address: True}
     user.press("u")
     expect(user.said).to_have_text("Undone: verdict cleared for the host warm.example")
     expect(page.locator("#wholes .yes[aria-pressed=true]")).to_have_count(2)
-    assert server.wholes(LABEL) == {"warm.example": True, address: True}
+    assert server.pages_and_hosts(LABEL) == {"warm.example": True, address: True}
 
 
 def test_labels_are_added_renamed_merged_and_deleted(server, new_user):

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from tagweave.arrays import Array
 from tagweave.review.audits.sample import STRATA, Interval, Sample
@@ -83,6 +82,8 @@ def evidence(sample: Sample, scores: Array, threshold: float, unproven: float | 
 
 def answers_to_prove(wanted: float, found: float = 0, checked: int = 0, tagged: float = math.inf) -> int:
     """Roughly how many more. The precision is taken to be as `found`, and at least halfway from `wanted` to 1."""
+    from scipy.special import betaincinv  # Slow to import, and most exports have no audit.
+
     rate, count = max((1 + wanted) / 2, found), checked + 1
     while count < tagged and betaincinv(rate * count, (1 - rate) * count + 1, RISK) < wanted:
         count = math.ceil(count * _GROWTH)

@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
 from tagweave.arrays import Array
 
@@ -169,6 +168,8 @@ def _cell(size: int, asked: Training, examples: Training, random: np.random.Gene
 
 def _log_products(counts: Array, terms: Array) -> Array:
     """For each count, the log of the product of `count + term`. The terms ascend, mostly in runs."""
+    from scipy.special import gammaln  # Slow to import, and most exports have no audit.
+
     is_start, is_end = np.diff(terms, prepend=-1) > 1, np.diff(terms, append=np.inf) > 1
     by_run = gammaln(counts[:, None] + terms[is_end] + 1) - gammaln(counts[:, None] + terms[is_start])
     return np.asarray(by_run.sum(axis=1))
