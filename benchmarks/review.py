@@ -27,9 +27,9 @@ CLIENTS, VERDICTS_A_CLIENT = 8, 50
 
 
 @contextmanager
-def served(workspace: Path) -> Iterator[httpx.Client]:
+def served(*arguments: object) -> Iterator[httpx.Client]:
     """The server ends by a kill, so only what it had put on disk survives."""
-    command = [*TAGWEAVE, "review", "-w", workspace, "--port", "0", "--quiet"]
+    command = [*TAGWEAVE, *arguments, "--port", "0", "--quiet"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address, _, token = server.stdout.readline().strip().partition("?token=")
@@ -113,7 +113,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if not (folder / "work").exists():
             write_workspace(folder, scale, options.labels)
         workspace = Workspace(folder / "work")
-        with served(workspace.path) as client:
+        with served("review", "-w", workspace.path) as client:
             user = User(client, workspace.catalog.images.select("sha256").collect()["sha256"].to_list())
             user.look_around()
             for _ in range(2):  # The first refit also loads the features.

@@ -24,7 +24,7 @@ PHOTO_SIZE = 800, 600
 PHOTOS = 4000  # More than the server keeps thumbnails of. They are hard links to one file.
 
 
-def write_workspace(folder: Path, scale: float, labels: int) -> None:
+def write_workspace(folder: Path, scale: float, labels: int, encoder_name: str | None = None) -> None:
     """Makes `folder`/work. A `scale` of 1 is 211,000 images on 83,000 pages."""
     web = synthetic_web(scale, labels=labels, dimensions=DIMENSIONS)
     images, pages = len(web.X), web.graph.shape[0] - len(web.X)
@@ -44,6 +44,7 @@ def write_workspace(folder: Path, scale: float, labels: int) -> None:
         .with_columns(image_id=row, group=row, content_id="sha256", width=PHOTO_SIZE[0], height=PHOTO_SIZE[1]),
         "addresses": pl.DataFrame({"address": [f"https://images.example/{name[:16]}.jpg" for name in hashes]})
         .with_columns(address_id=row, image_id=row, caption=pl.lit(None, pl.String)),
+        "captures": pl.DataFrame({"address_id": np.arange(images, dtype=np.uint32)}),
         "pages": pl.DataFrame({"title": words(4, pages)}).with_columns(
             page_id=row, host=host, address=pl.format("https://{}/{}", host, row), description="title", is_folder=False
         ),
@@ -54,7 +55,7 @@ def write_workspace(folder: Path, scale: float, labels: int) -> None:
     }  # fmt: skip
 
     workspace = Workspace(folder / "work", create=True)
-    encoder = resolve_encoder(str(write_tiny_encoder(folder / "encoder", width=DIMENSIONS)))
+    encoder = resolve_encoder(encoder_name or str(write_tiny_encoder(folder / "encoder", width=DIMENSIONS)))
     summary = {"images": images, "pages": pages, "near_duplicates": 0, "encoder_key": encoder.key}
     workspace.commit(Manifest(encoder=encoder.to_json(), catalog="synthetic", summary=summary))
     workspace.catalog.folder.mkdir(parents=True)

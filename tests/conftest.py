@@ -63,6 +63,15 @@ def no_vectors_from_earlier_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("TAGWEAVE_SHARED_VECTORS", str(tmp_path / ".shared-vectors"))
 
 
+@pytest.fixture(scope="session")
+def photo_workspace(example_site, tmp_path_factory):
+    """The example site, added with the real encoder. Do not change it."""
+    from tagweave import Project
+
+    Project(folder := tmp_path_factory.mktemp("photos") / "work", verbose=False).add(example_site)
+    return folder
+
+
 @pytest.fixture
 def crawl(tmp_path, monkeypatch):
     """The archives of a small crawl, in the current folder with its train.csv."""
@@ -79,4 +88,11 @@ def project(crawl, tiny_encoder):
 
     project = Project()
     project.add(crawl, encoder=tiny_encoder)
+    return project
+
+
+@pytest.fixture
+def fitted(project):
+    project.label("train.csv")
+    project.fit()
     return project

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import tarfile
 from pathlib import Path
 
 import httpx
@@ -70,11 +71,13 @@ class TestWalkThroughs:
     def test_picture_librarian(self):
         walk_through("Picture librarian")
         assert "animal|cat" in Path("photos/04.jpg.xmp").read_text()
+        assert "photos/04.jpg" in Path("animals.html").read_text()
         assert not Path("photos/08.jpg.xmp").exists()
 
     def test_web_archivist(self):
         walk_through("Web archivist")
         assert {row["host"]: row["tags"] for row in read_rows(Path("hosts.csv"))}["things.example"] == "money"
+        assert "example,space)/photos/02.jpg 20240501120000" in Path("rockets.cdxj").read_text()
         assert pl.read_parquet("next.parquet").filter(image=CAT)["tags"].to_list() == [["cat"]]
 
     def test_trust_and_safety_team(self):
@@ -82,7 +85,9 @@ class TestWalkThroughs:
         assert {row["image"] for row in read_rows(Path("queue.csv"))[:2]} == {CAT, HORSE}
 
     def test_data_set_curator(self):
-        assert "04" in walk_through("Data set curator")["animals"]["image"]
+        assert walk_through("Data set curator")["scores"]["tags"].to_list() == [["spacecraft"], ["animal"]]
+        with tarfile.open("animals/00000.tar") as shard:
+            assert Path("photos/04.jpg").read_bytes() in [shard.extractfile(member).read() for member in shard]
 
 
 def anchors(page):

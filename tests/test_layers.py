@@ -17,8 +17,8 @@ TREES = {
 PARTS = [
     *("arrays", "errors", "logins", "files", "jit", "progress"),
     *("execution", "estimators", "learning"),
-    *("sources", "crawl", "labels", "workspace", "features", "ingest", "scoring", "outputs", "review"),
-    *("steps", "project", "cli"),
+    *("spreadsheets", "sources", "crawl", "labels", "workspace", "features", "ingest", "scoring", "outputs", "review"),
+    *("steps", "project", "shortcuts", "cli"),
 ]
 
 

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from tagweave.estimators.twostage.estimator import TwoStageClassifier
     from tagweave.estimators.webgraph.estimator import WebGraphClassifier
     from tagweave.project import Project
+    from tagweave.shortcuts import load, tag
 
-__all__ = ["InputError", "Project", "TagweaveError", "TwoStageClassifier", "WebGraphClassifier"]
+__all__ = ["InputError", "Project", "TagweaveError", "TwoStageClassifier", "WebGraphClassifier", "load", "tag"]
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command answers --help without loading NumPy.
@@ -18,6 +19,8 @@ _HOMES = {
     "Project": "project",
     "TwoStageClassifier": "estimators.twostage.estimator",
     "WebGraphClassifier": "estimators.webgraph.estimator",
+    "load": "shortcuts",
+    "tag": "shortcuts",
 }
 
 

@@ -9,6 +9,10 @@ class InputError(TagweaveError, ValueError):
     """Wrong usage or input. The message names the file and the cause; the command exits with status 2."""
 
 
+class OverloadedError(TagweaveError):
+    """A server has too much work waiting. The same request may succeed later."""
+
+
 class ItemError(Exception):
     """One record, page or image cannot be used. It is counted under `reason`, and the job goes on."""
 

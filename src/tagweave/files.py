@@ -67,6 +67,36 @@ def atomic(target: Path) -> Iterator[Path]:
         delete(partial)
 
 
+def check_free_folder(folder: Path) -> None:
+    if any(not child.name.startswith(PARTIAL_PREFIX) and child.name != ".DS_Store" for child in folder.glob("*")):
+        raise InputError(f"{folder} holds other files, which are left alone. Choose a new or empty folder.")
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, whose files move into the new or empty `folder` if the block succeeds.
+
+    Unlike `atomic`, this keeps a folder that exists, with its permissions.
+    """
+    partial, is_new = folder / f"{PARTIAL_PREFIX}files", not folder.exists()
+    try:
+        delete(partial)  # Left by a kill.
+        partial.mkdir(parents=True)
+        yield partial
+        check_free_folder(folder)
+        for child in list(partial.iterdir()):
+            child.rename(folder / child.name)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise disk_full(folder) from error
+        raise
+    finally:
+        delete(partial)
+        if is_new:
+            with suppress(OSError):  # It holds the result.
+                folder.rmdir()
+
+
 def disk_full(path: Path) -> TagweaveError:
     return TagweaveError(f"Cannot write {path}: the disk is full. Make room, then run the same command again.")
 

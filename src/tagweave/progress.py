@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from importlib import import_module
 
 Advance = Callable[[int], None]
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+_SECONDS_BETWEEN_DRAWINGS = 0.3
 _shown = ContextVar("progress_shown", default=False)
 
 
@@ -38,13 +40,17 @@ def counted(count: int, noun: str) -> str:
 
 def say(message: str) -> None:
     if _shown.get():
-        print(printable(message), file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stdout if _is_notebook() else sys.stderr, flush=True)
 
 
 @contextmanager
 def task(title: str, total: int | None = None, unit: str = "") -> Iterator[Advance]:
     """Yield a function that counts finished units. A terminal gets a bar; a log gets a line now and then."""
     meter = _Meter(total, unit)
+    if _shown.get() and _is_notebook():
+        with _notebook_bar(title, meter) as advance_bar:
+            yield advance_bar
+        return
     if _shown.get() and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
@@ -64,6 +70,32 @@ def task(title: str, total: int | None = None, unit: str = "") -> Iterator[Advan
             say(f"{title}: {meter}")
 
     yield advance
+
+
+def _is_notebook() -> bool:
+    """There, whatever goes to stderr looks like an error."""
+    return type(sys.stdout).__module__.startswith("ipykernel")
+
+
+@contextmanager
+def _notebook_bar(title: str, meter: "_Meter") -> Iterator[Advance]:
+    """Plain HTML, which needs no widgets. A quick task shows none."""
+    handle, drawn = import_module("IPython.display").DisplayHandle(), None
+
+    def advance(count: int) -> None:
+        nonlocal drawn
+        meter.add(count)
+        if time.monotonic() - (drawn or meter.started) >= _SECONDS_BETWEEN_DRAWINGS:
+            share = f' value="{meter.done}" max="{meter.total}"' if meter.total else ""
+            bar = {"text/html": f"{title} <progress{share}></progress> {meter}", "text/plain": f"{title}: {meter}"}
+            (handle.update if drawn else handle.display)(bar, raw=True)
+            drawn = time.monotonic()
+
+    try:
+        yield advance
+    finally:
+        if drawn:
+            handle.update({"text/plain": ""}, raw=True)
 
 
 class _Meter:

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tagweave.features.mentions import find_mentions
-from tagweave.features.text import caption_only
+from tagweave.features.text import captions_only
 from tagweave.features.words import address_words, may_hold, terms
 
 
@@ -60,7 +60,7 @@ def test_address_words(address, words):
     ],
 )
 def test_mentions(name, text, found):
-    assert find_mentions(caption_only(text), [name]).item() == found
+    assert find_mentions(captions_only([text]), [name]).item() == found
 
 
 def test_a_caption_mentions_more_plainly_than_a_title_or_nearby_words():

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from tagweave import InputError
-from tagweave.outputs.tables import output_format, write_table
+from tagweave.outputs.request import Export
+from tagweave.outputs.tables import write_table
 
 
 def as_csv(tmp_path, **columns):
@@ -41,7 +42,7 @@ def test_text_shows_control_characters_as_escapes(tmp_path):
 
 
 def test_the_format_follows_the_name(tmp_path):
-    assert output_format(tmp_path / "A.CSV", None) == "csv"
+    assert Export.checked(tmp_path / "A.CSV").format == "csv"
     for name, cause in ("a.xlsx", "cannot tell the format"), ("", "is a folder"):
         with pytest.raises(InputError, match=cause):
-            output_format(tmp_path / name, None)
+            Export.checked(tmp_path / name)

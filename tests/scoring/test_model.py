@@ -19,7 +19,7 @@ from tagweave.features.graph import link_graph
 from tagweave.features.text import text_fields
 from tagweave.learning.signals import few_shot, links, zero_shot
 from tagweave.scoring.model import read_model
-from tagweave.scoring.predicting import score_image
+from tagweave.scoring.predicting import score_images
 from tagweave.scoring.reasons import reasons
 from tagweave.workspace.models import schema
 from tagweave.workspace.store import Workspace
@@ -166,7 +166,7 @@ def test_a_saved_model_tags_a_new_crawl_and_one_captioned_image(project):
     model = read_model(Path("tags.model"))
     with Embedder(model.encoder) as embedder:
         [(_, embedded)] = embedder.embed([("upload", picture(99))])
-    fits = [score_image(model, embedded, text) for text in SECTIONS.values()]
+    fits = [score_images(model, [embedded], [text]) for text in SECTIONS.values()]
     assert [model.labels[fit.probabilities.argmax()] for fit in fits] == list(SECTIONS)
 
 

@@ -14,13 +14,6 @@ from tagweave.labels.entries import ThresholdChosen
 from tagweave.workspace.store import Workspace
 
 
-@pytest.fixture
-def fitted(project):
-    project.label("train.csv")
-    project.fit()
-    return project
-
-
 def exported(project, **options):
     project.export("out.csv", **options)
     return read_rows(Path("out.csv"))

@@ -9,8 +9,9 @@ from tagweave import __version__, logins
 _EXAMPLES = """examples:
   tagweave tag photos/ --names dog,bicycle -o tags.csv
   tagweave tag site.warc.gz --labels train.csv -o tags.csv
+  tagweave discover photos/ --report seen.html
   tagweave add site.warc.gz && tagweave review"""
-_SOURCE_HELP = "a WARC, ARC or WACZ file, a mirrored site, a folder of images or shards, a glob, or a storage URL"
+_SOURCE_HELP = "a web archive, a mirrored site, a folder of images or shards, a table of paths, a glob or a storage URL"
 
 
 class Parser(argparse.ArgumentParser):
@@ -30,17 +31,19 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (summary, groups) in _COMMANDS.items():
         parser = commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
-        for add_group in [*groups, _common]:
+        for add_group in [*groups, _common] if name == "serve" else [*groups, _workspace, _common]:
             add_group(parser)
     if not arguments or arguments[0] not in _COMMANDS:
         top.parse_args(arguments or ["--help"])  # Exits, with help or an error.
     return arguments[0], vars(commands.choices[arguments[0]].parse_intermixed_args(arguments[1:]))
 
 
+def _workspace(parser: Parser) -> None:
+    what = "default: ./tagweave-workspace; for tag, predict and discover with sources, a temporary one"
+    parser.add_argument("-w", "--workspace", metavar="DIR", help=what)
+
+
 def _common(parser: Parser) -> None:
-    parser.add_argument(
-        "-w", "--workspace", metavar="DIR", help="default: ./tagweave-workspace; for tag and predict, a temporary one"
-    )
     parser.add_argument("-q", "--quiet", action="store_true", help="print no progress or remarks")
 
 
@@ -63,6 +66,7 @@ def _ray(parser: Parser) -> None:
 def _encoding(parser: Parser) -> None:
     parser.add_argument("--encoder", metavar="NAME", help="a Hugging Face model or a folder (default: SigLIP 2 base)")
     parser.add_argument("--full-precision", action="store_true", help="run the encoder without its shortcuts")
+    parser.add_argument("--vector-column", metavar="NAME", help="take your own vectors from this column of a table")
 
 
 def _label_option(parser: Parser) -> None:
@@ -95,14 +99,42 @@ def _fitting(parser: Parser) -> None:
 
 
 def _exporting(parser: Parser) -> None:
-    parser.add_argument("-o", "--output", metavar="OUT", help="a file, or a folder for XMP (default: standard output)")
+    parser.add_argument("-o", "--output", metavar="OUT", help="a file, or a folder for xmp, files and webdataset")
     parser.add_argument(
-        "--format", type=str.lower, metavar="FORMAT", help="csv, parquet, jsonl, xmp or text (default: by OUT's name)"
+        "--format",
+        type=str.lower,
+        metavar="FORMAT",
+        help="csv, parquet, jsonl, text, xmp, files, webdataset, gallery or cdxj (default: by OUT's name)",
     )
-    parser.add_argument("--per", choices=["image", "page", "host"], help="what a row describes (default: image)")
+    parser.add_argument(
+        "--per", choices=["image", "capture", "page", "host", "year"], help="what a row describes (default: image)"
+    )
     parser.add_argument("--rank", metavar="LABEL", help="one label only, highest probability first")
     parser.add_argument("--vectors", action="store_true", help="add each image's vector")
     parser.add_argument("--short-sidecar-names", action="store_true", help="a.xmp, for Lightroom, not a.jpg.xmp")
+
+
+def _selecting(parser: Parser) -> None:
+    parser.add_argument("--tagged", action="append", metavar="LABEL", help="only rows with this tag; if repeated, any")
+    parser.add_argument(
+        "--where", metavar="SQL", help='only rows that meet a condition: "p_dog > 0.9 AND width >= 512"'
+    )
+    parser.add_argument("--top", type=int, metavar="N", help="only the N rows of highest probability")
+    parser.add_argument("--unique", action="store_true", help="of each picture's copies, only the one with most pixels")
+
+
+def _discovering(parser: Parser) -> None:
+    parser.add_argument("--top", type=int, metavar="N", help="at most this many labels (default: 30)")
+    parser.add_argument("-o", "--output", metavar="names.txt", help="also write them as a file for --names")
+    parser.add_argument("--report", metavar="OUT.html", help="also write a page with each label's pictures")
+
+
+def _searching(parser: Parser) -> None:
+    parser.add_argument("words", nargs="*", metavar="WORDS", help="what to look for, or a file name, URL or identifier")
+    parser.add_argument("--like", metavar="IMAGE", help="a picture to be like: any file, or an address or SHA-256")
+    parser.add_argument("--top", type=int, metavar="N", help="default: 20")
+    parser.add_argument("-o", "--output", metavar="OUT", help="a table or gallery (default: standard output)")
+    parser.add_argument("--format", type=str.lower, metavar="FORMAT", help="as for export, but for xmp and cdxj")
 
 
 def _rescanning(parser: Parser) -> None:
@@ -147,7 +179,7 @@ def _addresses(parser: Parser) -> None:
 
 
 def _serving(parser: Parser) -> None:
-    parser.add_argument("--port", type=int, metavar="N", help="default: 8765")
+    parser.add_argument("--port", type=int, metavar="N", help="default: 8765 for review, 8766 for serve")
     parser.add_argument("--host", metavar="ADDRESS", help="default: 127.0.0.1")
     parser.add_argument("--token", help="the secret that clients must send (default: $TAGWEAVE_TOKEN, or a new one)")
     parser.add_argument(
@@ -173,19 +205,28 @@ def _crawling(parser: Parser) -> None:
 _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
     "tag": (
         "Add, label, fit and export in one step",
-        [_sources, _label_option, _partial, _fitting, _exporting, _scanning, _encoding, _ray],
+        [_sources, _label_option, _partial, _fitting, _exporting, _selecting, _scanning, _encoding, _ray],
     ),
     "add": ("Scan and embed what is new in the sources", [_optional_sources, _scanning, _encoding, _ray]),
     "remove": ("Take sources out of the workspace", [_sources]),
+    "discover": (
+        "Suggest labels for what the images show",
+        [_optional_sources, _discovering, _scanning, _encoding, _ray],
+    ),
+    "search": ("Find images by words, or by a picture", [_searching]),
     "label": ("Import verdicts from a label file", [_label_file, _partial]),
     "rename": ("Rename a label, or merge it into another", [_renaming]),
     "forget": ("Drop a label, or the verdicts of a label file", [_forgetting]),
     "fit": ("Score every image from the verdicts and names", [_fitting, _ray]),
-    "export": ("Write the tags as a table or as XMP sidecars", [_exporting, _rescanning, _verdicts]),
-    "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _scanning, _ray]),
+    "export": (
+        "Write the tags as a table, sidecars or a gallery, or copy the pictures out",
+        [_exporting, _selecting, _rescanning, _verdicts],
+    ),
+    "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _selecting, _scanning, _ray]),
     "evaluate": ("Measure how good the tags are", [_evaluating, _partial, _json]),
     "status": ("Say what the workspace holds", [_json, _skipped]),
     "inspect": ("Show an image's pages and words, and the reasons for its scores", [_addresses, _json]),
     "review": ("Label images in the browser", [_serving]),
+    "serve": ("Tag images over HTTP with a saved model", [_model, _serving]),
     "crawl": ("Fetch a site, or the images that an archive lacks, into a WARC file", [_crawling]),
 }

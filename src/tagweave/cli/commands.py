@@ -15,7 +15,7 @@ from tagweave.project import DEFAULT_WORKSPACE, Project
 
 def run_command(command: str, options: dict[str, Any]) -> None:
     folder, verbose = options.pop("workspace", None), not options.pop("quiet", False)
-    is_temporary = folder is None and command in ("tag", "predict")
+    is_temporary = folder is None and command in ("tag", "predict", "discover") and bool(options.get("sources"))
     kept = nullcontext(Project(folder or DEFAULT_WORKSPACE, verbose=verbose))
     with Project.temporary(verbose=verbose) if is_temporary else kept as project, progress.shown(verbose):
         if command in _OWN_HANDLERS:
@@ -51,7 +51,26 @@ def _evaluate(project: Project, options: dict[str, Any]) -> None:
 def _review(project: Project, options: dict[str, Any]) -> None:
     from tagweave.review.http.server import serve
 
-    serve(project.path, **{"token": os.environ.get("TAGWEAVE_TOKEN") or None, **options})
+    serve(project.path, **_with_token(options))
+
+
+def _serve(project: Project, options: dict[str, Any]) -> None:
+    from tagweave.review.serving import serve_model
+
+    serve_model(local_path(options.pop("model")), **_with_token(options))
+
+
+def _with_token(options: dict[str, Any]) -> dict[str, Any]:
+    return {"token": os.environ.get("TAGWEAVE_TOKEN") or None, **options}
+
+
+def _discover(project: Project, options: dict[str, Any]) -> None:
+    for label, count in project.discover(*options.pop("sources", ()), **options).rows():
+        print(f"{count:7}  {progress.printable(label)}")
+
+
+def _search(project: Project, options: dict[str, Any]) -> None:
+    project.search(" ".join(options.pop("words", ())) or None, **{"output": "-", **options})
 
 
 def _crawl(project: Project, options: dict[str, Any]) -> None:
@@ -66,4 +85,13 @@ def _crawl(project: Project, options: dict[str, Any]) -> None:
     progress.say(str(result))
 
 
-_OWN_HANDLERS = {"status": _status, "inspect": _inspect, "evaluate": _evaluate, "review": _review, "crawl": _crawl}
+_OWN_HANDLERS = {
+    "status": _status,
+    "inspect": _inspect,
+    "evaluate": _evaluate,
+    "review": _review,
+    "crawl": _crawl,
+    "serve": _serve,
+    "discover": _discover,
+    "search": _search,
+}

@@ -13,7 +13,7 @@ from tagweave.features.background import BACKGROUND
 from tagweave.features.encoder import EncoderSpec, embed_texts
 from tagweave.features.encoder.windows import unpack_windows
 
-_PROMPTS = ("a photo of a {}.", "there is a {} in the scene.", "{}")
+PROMPTS = ("a photo of a {}.", "there is a {} in the scene.", "{}")
 _PLACEHOLDER = re.compile(
     r"(class|label|category|cat|tag|group|type|cluster|set|topic) ?[0-9][0-9 .]*|[a-z]?[0-9]|[0-9]{2}"
     r"|((class|label|category|tag|group|type) )?[a-z]"
@@ -55,18 +55,18 @@ def name_vectors(spec: EncoderSpec, descriptions: Sequence[str]) -> NameVectors:
     """A broad name such as "person" lies near the middle of all words, and no image fits it as closely as one of a
     zebra fits "zebra". Its direction is longer than 1, to make up for that.
     """
-    background = embed_texts(spec, [_PROMPTS[0].format(word) for word in BACKGROUND])
+    background = embed_texts(spec, [PROMPTS[0].format(word) for word in BACKGROUND])
     found, centre = NameVectors.none(len(descriptions), background.shape[1]), background.mean(axis=0)
-    directions, logits, words = found.directions.copy(), found.logits.copy(), _unit(background - centre)
+    directions, logits, words = found.directions.copy(), found.logits.copy(), unit(background - centre)
     is_other, scale = np.ones(len(background), bool), np.float32(_SOFTENING * spec.logit_scale)
     nouns = {label: re.sub(r"^(an?|the) ", "", text).rstrip(".") for label, text in enumerate(descriptions) if text}
-    prompts = embed_texts(spec, [prompt.format(noun) for noun in nouns.values() for prompt in _PROMPTS])
-    for label, vectors in zip(nouns, prompts.reshape(len(nouns), len(_PROMPTS), background.shape[1]), strict=True):
-        name = _unit(vectors.sum(axis=0))
-        closeness, distance = words @ _unit(name - centre), np.linalg.norm(name - centre)
+    prompts = embed_texts(spec, [prompt.format(noun) for noun in nouns.values() for prompt in PROMPTS])
+    for label, vectors in zip(nouns, prompts.reshape(len(nouns), len(PROMPTS), background.shape[1]), strict=True):
+        name = unit(vectors.sum(axis=0))
+        closeness, distance = words @ unit(name - centre), np.linalg.norm(name - centre)
         weights = np.exp(_NEARNESS * np.where(closeness < _SYNONYM, closeness, -1))
         length = np.clip((_SPECIFIC / distance) ** 3, 1, _MOST_BREADTH)
-        directions[label] = length * _unit(name - weights @ background / weights.sum())
+        directions[label] = length * unit(name - weights @ background / weights.sum())
         logits[label], found.breadth[label] = scale * name, np.clip(1 - distance / _SPECIFIC, -1, 1)
         is_other &= closeness < _SYNONYM
     # Very many names leave no word over, and then the middle of all words stands in.
@@ -101,5 +101,5 @@ def match_regions(
     return result
 
 
-def _unit(vectors: Array) -> Array:
+def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))

@@ -59,6 +59,6 @@ def image_texts(catalog: Catalog, chosen: pl.Expr | None = None) -> pl.LazyFrame
     return text_fields(catalog, chosen).select("image_id", text=pl.concat_str(parts, separator="\n", ignore_nulls=True))
 
 
-def caption_only(text: str) -> pl.DataFrame:
-    """The fields of one image that came with `text` and no page."""
-    return pl.DataFrame({field: [text if field == "own" else ""] for field in FIELDS})
+def captions_only(texts: Sequence[str]) -> pl.DataFrame:
+    """The fields of images that came with a text and no page."""
+    return pl.DataFrame({field: texts if field == "own" else [""] * len(texts) for field in FIELDS})

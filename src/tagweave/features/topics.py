@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -65,10 +66,14 @@ class Topics:
         words = [word.decode() for word in arrays["topics.vocabulary"].tobytes().splitlines()]
         return cls(pl.Series("term", words, pl.String), arrays["topics.idf"], arrays["topics.components"])
 
+    @cached_property
+    def _wide_components(self) -> Singles:
+        return self.components.astype(np.float32)
+
     def _project(self, found: Mapping[str, pl.DataFrame], rows: int) -> tuple[csr_array, Singles]:
         """Term weights scaled so that their projections have unit length, and those projections."""
         weighted = _tf_idf(found, rows, self.vocabulary, self.idf)
-        vectors = weighted @ self.components.astype(np.float32)
+        vectors = weighted @ self._wide_components
         scale = 1 / np.maximum(np.linalg.norm(vectors, axis=1), np.float32(1e-6))
         return csr_array(diags_array(scale) @ weighted), vectors * scale[:, None]
 

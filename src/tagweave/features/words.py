@@ -25,13 +25,14 @@ _STEMMER_OF_SCRIPT = {
     "LATIN": "english",
     "TAMIL": "tamil",
 }
+_NO_TERMS = pl.DataFrame(schema={"row": pl.UInt32, "word": pl.String, "term": pl.String})
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 def address_words(address: pl.Expr) -> pl.Expr:
     """The words of a URL or path, without its scheme, extension, hashes and serial numbers."""
     return (
-        address.map_batches(_unescaped, pl.String, is_elementwise=True)
+        address.map_batches(unescaped, pl.String, is_elementwise=True)
         .str.replace(r"^[a-zA-Z]+://(www\.)?", "")
         .str.replace(r"\.[a-zA-Z0-9]{2,5}($|[?#])", " ")
         .str.replace_all(r"[0-9a-fA-F]{12,}|\b[0-9a-f]*[0-9][0-9a-f]{3,}\b|[0-9]+", " ")
@@ -43,13 +44,16 @@ def address_words(address: pl.Expr) -> pl.Expr:
 
 def terms(texts: pl.Series) -> pl.DataFrame:
     """One row for each word of each text: `row`, the `word` in lower case, and its `term`."""
+    if not texts.cast(pl.String).str.len_bytes().sum():
+        return _NO_TERMS
     frame = pl.DataFrame({"text": texts.cast(pl.String).str.head(_MOST_CHARACTERS)}).with_row_index("row")
     plain = pl.col("spelt").str.normalize("NFKC").str.to_lowercase()
     words = _matches(frame, _WORD)
     distinct = words.select(pl.col("spelt").unique()).filter(pl.col("spelt").str.len_chars() <= _LONGEST_WORD)
     distinct = distinct.with_columns(word=plain)
     distinct = distinct.with_columns(term=pl.Series([_stem(word) for word in distinct["word"]], dtype=pl.String))
-    grams = _character_grams(_matches(frame, _UNSPACED_RUN).select("row", word=plain))
+    runs = _matches(frame, _UNSPACED_RUN)
+    grams = _character_grams(runs.select("row", word=plain)) if runs.height else _NO_TERMS
     return pl.concat([words.join(distinct, on="spelt").drop("spelt"), grams])
 
 
@@ -62,13 +66,15 @@ def may_hold(texts: pl.Series, wanted: pl.Series) -> pl.Series:
 
 def count_terms(found: pl.DataFrame, rows: int, vocabulary: pl.Series) -> csr_array:
     """(rows, len(vocabulary)): how often each term of the vocabulary is among those that `terms` found."""
+    if found.is_empty():
+        return csr_array((rows, len(vocabulary)), dtype=np.float32)
     columns = pl.DataFrame({"term": vocabulary}).with_row_index("column")
     cells = found.select("row", "term").join(columns, on="term")
     at = cells["row"].cast(pl.Int32).to_numpy(), cells["column"].cast(pl.Int32).to_numpy()
     return csr_array((np.ones(len(cells), np.float32), at), shape=(rows, len(vocabulary)))
 
 
-def _unescaped(addresses: pl.Series) -> pl.Series:
+def unescaped(addresses: pl.Series) -> pl.Series:
     escaped = addresses.filter(addresses.str.contains("%", literal=True)).unique()
     return addresses.replace(escaped, [unquote(address) for address in escaped])
 

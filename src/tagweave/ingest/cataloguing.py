@@ -17,7 +17,7 @@ from tagweave.workspace.catalog import Catalog, table_file
 from tagweave.workspace.catalog_tables import seal_catalog, write_tables
 from tagweave.workspace.manifest import Manifest
 from tagweave.workspace.scans import Scan, read_scans
-from tagweave.workspace.seals import has_sizes, unbroken_seal
+from tagweave.workspace.seals import catalog_seal, has_sizes, unbroken_seal
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.vectors import Vectors
 
@@ -31,7 +31,7 @@ def build_catalog(workspace: Workspace, scans: Sequence[Scan], encoder_key: str,
     contents = [(seal and seal.digest, move) for folder, move in scans for seal in [unbroken_seal(folder)]]
     inputs = json.dumps([contents, encoder_key, failures.rows()])
     folder = workspace.catalog_folder / hashlib.sha256(inputs.encode()).hexdigest()[:20]
-    if (seal := unbroken_seal(folder)) is None or not has_sizes(shards.folder, seal.shards):
+    if (seal := catalog_seal(folder)) is None or not has_sizes(shards.folder, seal.shards):
         with atomic(folder) as partial:
             partial.mkdir()
             records = write_tables(partial, read_scans(scans), failures)

@@ -11,7 +11,7 @@ import polars as pl
 
 from tagweave.errors import ItemError
 from tagweave.execution.pool import CRASHED, TIMED_OUT, WorkerPool
-from tagweave.features.embedding import NOT_FINITE, Embedder
+from tagweave.features.embedding import NO_VECTOR, NOT_FINITE, Embedder, GivenVectors
 from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
 from tagweave.sources.pictures import OUT_OF_MEMORY
@@ -58,7 +58,7 @@ class Failure(NamedTuple):
 
 def may_pass(reason: str, detail: str) -> bool:
     """Whether a failure to decode or encode an image may be the machine's, and not the image's."""
-    return reason in (CRASHED, TIMED_OUT, NOT_FINITE) or detail == OUT_OF_MEMORY
+    return reason in (CRASHED, TIMED_OUT, NOT_FINITE, NO_VECTOR) or detail == OUT_OF_MEMORY
 
 
 def scan_all(jobs: Sequence[ScanJob], advance: Advance, runner: "RayRunner | None") -> list[ItemError | None]:
@@ -111,7 +111,7 @@ def scan_to_shard(job: ScanJob, advance: Advance | None = None) -> ItemError | N
 
 
 def embed_to_shards(
-    embedder: Embedder,
+    embedder: "Embedder | GivenVectors",
     images: pl.DataFrame,
     stores: Stores,
     advance: Advance = lambda count: None,

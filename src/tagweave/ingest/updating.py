@@ -1,7 +1,7 @@
 """Bringing a workspace up to date: scan what is new or lost, embed what is new or lost, then commit a new catalog."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,7 @@ from tagweave.workspace.damage import damaged_parts, has_scans
 from tagweave.workspace.format_1.upgrading import upgrade
 from tagweave.workspace.manifest import Manifest, Source, scan_name
 from tagweave.workspace.relocation import counterparts
-from tagweave.workspace.scans import Scan, read_scans, sample_locations, write_scan
+from tagweave.workspace.scans import SCAN_VERSION, Scan, read_scans, sample_locations, write_scan
 from tagweave.workspace.seals import unbroken_seal
 from tagweave.workspace.shared_vectors import SharedVectors
 from tagweave.workspace.store import Workspace
@@ -84,11 +84,11 @@ def update(
     sources = {**kept, **_scan(workspace, {**_found_again(lost), **found}, runner)}
     earlier = _earlier_failures(workspace, spec)
     settled = earlier.filter(~pl.col("retry")) if is_add else earlier
-    failures = _embed(workspace, _scans(workspace, sources), spec, runner, settled, share)
+    failures = _embed(workspace, sources, spec, runner, settled, share)
     if damage and not failures.filter("retry").join(earlier, "sha256", "anti").is_empty():
         # Vectors are lost and their images are not where they were. Leaving those out would hide the loss.
         sources |= _scan(workspace, _found_again(s for s in sources.values() if source_state(s) != "current"), runner)
-        failures = _embed(workspace, _scans(workspace, sources), spec, runner, settled, share)
+        failures = _embed(workspace, sources, spec, runner, settled, share)
     scans = _scans(workspace, sources)
     catalog = build_catalog(workspace, scans, spec.key, failures)
     move_page_verdicts(workspace, sources, scans)
@@ -132,7 +132,7 @@ def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dic
     for source, pieces in found.values():
         for piece in pieces:
             folder = workspace.scan_folder / scan_name(piece.key, source.min_size)
-            if (seal := unbroken_seal(folder)) is None or seal.retry:
+            if (seal := unbroken_seal(folder)) is None or seal.retry or seal.version < SCAN_VERSION:
                 discard(folder)
                 jobs[folder] = ScanJob(piece, source.min_size, Scan(folder, source.move))
     if jobs:
@@ -174,7 +174,7 @@ def _earlier_failures(workspace: Workspace, spec: EncoderSpec) -> pl.DataFrame:
 
 def _embed(
     workspace: Workspace,
-    scans: Sequence[Scan],
+    sources: Mapping[str, Source],
     spec: EncoderSpec,
     runner: "RayRunner | None",
     settled: pl.DataFrame,
@@ -183,7 +183,8 @@ def _embed(
     """Give every image a vector that is not among the `settled` failures, and return all failures."""
     shards, shared = workspace.vector_shards(spec.key), SharedVectors.open(spec.key)
     shards.delete_cut()
-    images = read_scans(scans)["images"].select("sha256", "location")
+    scanned = read_scans(_scans(workspace, sources))["images"]
+    images = scanned.select("sha256", "location")
 
     def lacking() -> pl.DataFrame:
         done = pl.concat([shards.places().select("sha256"), settled.lazy().select("sha256")])
@@ -191,10 +192,14 @@ def _embed(
         return new.unique("sha256", keep="first", maintain_order=True).collect()
 
     new = lacking()
-    if new.height and shared.lend(new, shards):
+    if new.height and spec.column is None and shared.lend(new, shards):
         new = lacking()
     failures: list[Failure] = []
-    if new.height:
+    if spec.column is not None:
+        from tagweave.ingest.given_vectors import store_given_vectors
+
+        failures = store_given_vectors(spec.column, sources.values(), scanned, new, shards)
+    elif new.height:
         with task("Embedding", new.height, "images") as advance:
             failures = embed_all(spec, new, Stores(shards, shared if share else None), advance, runner)
     return pl.concat([settled, pl.DataFrame(failures, FAILURE_SCHEMA, orient="row")])

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Subject = Literal["image", "page", "host"]
+from tagweave.spreadsheets import Subject
+
 Source = Literal["file", "review", "audit"]
 
 

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterable
 
 from tagweave.errors import InputError
+from tagweave.spreadsheets import SPACES
 
 MAX_LABEL_LENGTH = 200
 # The invisible ones come with copied text.
-SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u202a\u202c\ufeff"
 _GAP = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.files import local_path
-from tagweave.labels.files import reading
 from tagweave.labels.identity import checked_label, label_key, tidy_label
+from tagweave.spreadsheets import reading
 
 MAX_BYTES = 16 * 2**20
 _ITEM = re.compile(r"""(?:"[^"]*+"|[^,，\n])++""")

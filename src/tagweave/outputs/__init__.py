@@ -1,1 +1,1 @@
-"""Tables, sidecars and the report."""
+"""Tags and pictures on their way out: the selection, and each format."""

@@ -22,7 +22,7 @@ from tagweave.workspace.verdicts.label_files import places
 Kind = Literal["table", "model", "report"]
 PathLike = str | os.PathLike[str]
 
-_WORKSPACE_FOLDERS = "scans", "vectors", "catalogs"
+_WORKSPACE_FOLDERS = "scans", "vectors", "catalogs", "tables"
 _WORKSPACE_FILES = MANIFEST_NAME, "verdicts.sqlite", "verdicts.sqlite-journal", "fit.safetensors", ".lock"
 _LABELS_IN_A_FOLDER = ".xml", ".xmp"
 _HEAD_BYTES = 4096
@@ -39,7 +39,9 @@ def refuse_to_replace(
         kind: Path(os.path.realpath(local_path(output))) for kind, output in outputs.items() if output is not None
     }
     if len(set(targets.values())) < len(targets):
-        raise InputError(f"{outputs['model']} is named for two outputs. Give each a name of its own.")
+        raise InputError(
+            f"{next(filter(None, outputs.values()))} is named for two outputs. Give each a name of its own."
+        )
     read = [Path(os.path.realpath(path)) for path in inputs if path is not None]
     sources = list(sources)
     if targets and (workspace := existing_workspace(home)):

@@ -38,7 +38,7 @@ def placed(images: Iterable[tuple[str, str | None]], folder: Path) -> Iterator[P
         # Addresses may differ only in case, a recrawled URL holds several images, and another photo may be there.
         first, attempt = place, 0
         while str(place).casefold() in taken or place.is_file():
-            place, attempt = first.with_name(_marked(first.name, f"{address} {attempt}")), attempt + 1
+            place, attempt = first.with_name(marked(first.name, f"{address} {attempt}")), attempt + 1
         taken.add(str(place).casefold())
         yield Place(row, address, file, place)
 
@@ -49,18 +49,18 @@ def _safe_parts(address: str, is_url: bool) -> list[str]:
     parts = [part for part in path.split("/") if part not in ("", ".", "..")] or ["image"]
     parts[-1] += mark + query.replace("/", "?")
     if len(parts) > _MAX_PARTS:
-        parts = [parts[0], _marked("path", path), parts[-1]]
-    return [_safe_name(part) for part in parts]
+        parts = [parts[0], marked("path", path), parts[-1]]
+    return [safe_name(part) for part in parts]
 
 
-def _safe_name(name: str) -> str:
+def safe_name(name: str) -> str:
     safe = _UNSAFE.sub("_", name)
     if safe == name and len(name.encode()) <= _MAX_PART_BYTES and not _WINDOWS_DEVICE.match(name):
         return name + "_" if name.lower().endswith(".xmp") else name  # A folder must not take a sidecar's name.
-    return _marked(f"_{safe}" if _WINDOWS_DEVICE.match(safe) else safe, name)
+    return marked(f"_{safe}" if _WINDOWS_DEVICE.match(safe) else safe, name)
 
 
-def _marked(name: str, original: str) -> str:
+def marked(name: str, original: str) -> str:
     """`name` with a hash of `original` before its extension."""
     stem, extension = match.groups() if (match := re.fullmatch(r"(.+)(\.[A-Za-z0-9]{1,5})", name)) else (name, "")
     stem = stem.encode()[: _MAX_PART_BYTES - 20].decode(errors="ignore")

@@ -1,7 +1,7 @@
-"""A fit as rows: one for each image address, page or host."""
+"""A fit as rows: one for each image address, capture, page, host or year."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,13 @@ from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.rules import Rules
 from tagweave.labels.tagging import overruled, tags
-from tagweave.progress import task
-from tagweave.workspace.catalog import Catalog
+from tagweave.outputs.details import DETAILS
+from tagweave.progress import Advance
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.verdicts.standing import Standing
 
 _CELLS_AT_ONCE = 2_000_000
+_INNER_COLUMNS = "node", "path", "is_revisit"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,22 @@ class ScoredRows:
     tagged: NDArray[np.bool_]
     confirmed: NDArray[np.bool_]  # The tags that a person gave.
     counts: Array | None = None
+    vectors: NDArray[np.float16] | None = None
+
+    @classmethod
+    def unlabelled(cls, rows: pl.DataFrame, images: int) -> "ScoredRows":
+        nothing = np.empty((images, 0), bool)
+        return cls(rows, ["image", "sha256"], [], nothing, nothing, nothing)
+
+    def of_labels(self, columns: list[int]) -> "ScoredRows":
+        return replace(
+            self,
+            labels=[self.labels[column] for column in columns],
+            probabilities=self.probabilities[:, columns],
+            tagged=self.tagged[:, columns],
+            confirmed=self.confirmed[:, columns],
+            counts=None if self.counts is None else self.counts[:, columns],
+        )
 
 
 def image_tags(standing: Standing, fit: Fit, thresholds: Array) -> tuple[NDArray[np.bool_], Array]:
@@ -48,21 +65,6 @@ def _verdicts(standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, 
     labels = list(known_spelling(fit.labels, standing.history.labels).values())
     said = standing.table(verdicts, nodes, labels, own)
     return said if own == fits else Rules(fits, fit.labels).implied(said)
-
-
-def image_rows(catalog: Catalog) -> pl.DataFrame:
-    images = catalog.images.select("sha256", "group").collect()
-    sha256 = pl.lit(images["sha256"])
-    return catalog.addresses.collect().select(
-        pl.col("address").alias("image"),
-        sha256.gather(pl.col("image_id")).alias("sha256"),
-        "captured",
-        "archive",
-        "offset",
-        "path",
-        duplicate_group=sha256.gather(pl.lit(images["group"]).gather(pl.col("image_id"))),
-        node="image_id",
-    )
 
 
 def page_rows(standing: Standing, fit: Fit, thresholds: Array, tagged: NDArray[np.bool_]) -> ScoredRows:
@@ -107,6 +109,19 @@ def host_rows(standing: Standing, fit: Fit, pages: ScoredRows, tagged: NDArray[n
     )
 
 
+def year_rows(captures: ScoredRows) -> ScoredRows:
+    """A year has the tags of the images captured in it, and their highest probability."""
+    year = pl.col("captured").str.head(4).cast(pl.Int32, strict=False)
+    pairs = captures.rows.select("node", year=year).drop_nulls().unique()
+    if pairs.is_empty():
+        raise InputError("No image in this workspace has a date of capture. Only those in web archives do.")
+    years, node, images = np.unique(pairs["year"].to_numpy(), return_inverse=True, return_counts=True)
+    image, rows = pairs["node"].to_numpy(), pl.DataFrame({"year": years, "images": images}).with_row_index("node")
+    counts, confirmed = (_totals(node, table, image, len(years)) for table in (captures.tagged, captures.confirmed))
+    probabilities = _highest(node, captures.probabilities, image, len(years))
+    return ScoredRows(rows, ["year"], captures.labels, probabilities, counts > 0, confirmed > 0, counts)
+
+
 def _highest(owners: Array, values: Array, members: Array, count: int) -> Array:
     highest = np.zeros((count, values.shape[1]), values.dtype)
     for column in range(values.shape[1]):
@@ -121,40 +136,28 @@ def _totals(owners: Array, tagged: NDArray[np.bool_], members: Array, count: int
     return totals
 
 
-def ranked(scored: ScoredRows, label: str) -> ScoredRows:
-    label = known_spelling([label], scored.labels)[label]
-    if label not in scored.labels:
-        raise InputError(f"There is no label {label!r} to rank by. The labels: {', '.join(scored.labels)}.")
-    column = [scored.labels.index(label)]
-    probabilities = scored.probabilities[:, column]
-    rows = scored.rows[np.argsort(-probabilities[scored.rows["node"].to_numpy(), 0], kind="stable")]
-    rows = rows.with_columns(rank=pl.int_range(1, pl.len() + 1))
-    counts = None if scored.counts is None else scored.counts[:, column]
-    return ScoredRows(
-        rows, scored.leading, [label], probabilities, scored.tagged[:, column], scored.confirmed[:, column], counts
-    )
+def table_parts(scored: ScoredRows, advance: Advance = lambda count: None) -> Iterator[pl.DataFrame]:
+    """The columns that a user sees, in at least one part."""
+    vectors, details = scored.vectors, [name for name in DETAILS if name in scored.rows and name not in scored.leading]
+    step = max(1, _CELLS_AT_ONCE // (20 + len(scored.labels) + (0 if vectors is None else vectors.shape[1])))
+    for start in range(0, max(scored.rows.height, 1), step):
+        rows = scored.rows.slice(start, step)
+        node = rows["node"].to_numpy()
+        columns = [tag_lists(scored.tagged[node], scored.labels)] if scored.labels else []
+        for prefix, values in ("p_", scored.probabilities), ("n_", scored.counts):
+            if values is not None:
+                columns += map(pl.Series, [prefix + label for label in scored.labels], values[node].T)
+        columns += rows.drop(*_INNER_COLUMNS, *scored.leading, *details, strict=False).get_columns()
+        if scored.labels:
+            columns.append(tag_lists(scored.confirmed[node], scored.labels).alias("confirmed"))
+        columns += [rows[name] for name in details]
+        if vectors is not None:
+            columns.append(pl.Series("vector", vectors[node].astype(np.float32)).arr.to_list())
+        yield rows.select(scored.leading).hstack(columns)
+        advance(rows.height)
 
 
-def table_parts(scored: ScoredRows, vectors: NDArray[np.float16] | None = None) -> Iterator[pl.DataFrame]:
-    step = max(1, _CELLS_AT_ONCE // (10 + len(scored.labels) + (0 if vectors is None else vectors.shape[1])))
-    with task("Writing", scored.rows.height, "rows") as advance:
-        for start in range(0, max(scored.rows.height, 1), step):
-            rows = scored.rows.slice(start, step)
-            node = rows["node"].to_numpy()
-            columns = [_tag_lists(scored.tagged[node], scored.labels)] if scored.labels else []
-            for prefix, values in ("p_", scored.probabilities), ("n_", scored.counts):
-                if values is not None:
-                    columns += map(pl.Series, [prefix + label for label in scored.labels], values[node].T)
-            columns += rows.drop("node", *scored.leading).get_columns()
-            if scored.labels:
-                columns.append(_tag_lists(scored.confirmed[node], scored.labels).alias("confirmed"))
-            if vectors is not None:
-                columns.append(pl.Series("vector", vectors[node].astype(np.float32)).arr.to_list())
-            yield rows.select(scored.leading).hstack(columns)
-            advance(rows.height)
-
-
-def _tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
+def tag_lists(tagged: NDArray[np.bool_], labels: list[str]) -> pl.Series:
     row, column = np.nonzero(tagged)
     lists = pl.DataFrame({"row": row, "tags": pl.Series(labels).gather(column)}).group_by("row").agg("tags")
     every_row = pl.DataFrame({"row": np.arange(len(tagged))})

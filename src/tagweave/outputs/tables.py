@@ -1,6 +1,6 @@
 """Writing a stream of table parts as CSV, Parquet, JSON Lines, or text for people."""
 
-import os
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,52 +10,33 @@ from typing import BinaryIO
 
 import polars as pl
 
-from tagweave.errors import InputError
 from tagweave.files import atomic
 from tagweave.progress import printable
 
-FORMATS = "csv", "parquet", "jsonl", "xmp", "text"
-_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+TABLE_FORMATS = "csv", "parquet", "jsonl", "text"
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _WIDEST_NAME_COLUMN = 70
 
 
-def output_format(output: Path | None, asked: str | None) -> str:
-    """The format to write, after checking that `output` can take it. None is the standard output."""
-    if asked not in (None, *FORMATS):
-        raise InputError(f"Unknown format {asked!r}. Choose from {', '.join(FORMATS)}.")
-    if asked == "xmp":
-        if output is None or output.is_file():
-            raise InputError("XMP sidecars need a folder: give it with -o.")
-        return asked
-    if output is None or _is_stream(output):
-        return asked or ("text" if output is None and sys.stdout.isatty() else "csv")
-    folder = next(parent for parent in output.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"Cannot write {output}: {folder} is not a folder that you may write to.")
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Name a file, or add --format xmp to write sidecars there.")
-    if found := asked or _BY_SUFFIX.get(output.suffix.lower()):
-        return found
-    raise InputError(f"{output}: cannot tell the format. End the name in .csv, .parquet or .jsonl, or give --format.")
-
-
 def write_table(parts: Iterable[pl.DataFrame], output: Path | None, format: str) -> None:
     """`parts` has at least one part. A file appears whole or not at all."""
-    with _opened(output) as file:
+    with opened(output) as file:
         {"csv": _csv, "parquet": _parquet, "jsonl": _json_lines, "text": _text}[format](iter(parts), file)
-        file.flush()
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     return path.is_fifo() or path.is_char_device() or path == Path("/dev/stdout")
 
 
 @contextmanager
-def _opened(output: Path | None) -> Iterator[BinaryIO]:
-    if output is None:
+def opened(output: Path | None) -> Iterator[BinaryIO]:
+    if output is None and not hasattr(sys.stdout, "buffer"):  # A notebook's takes only text.
+        yield (buffer := io.BytesIO())
+        sys.stdout.write(buffer.getvalue().decode(errors="replace"))
+    elif output is None:
         yield sys.stdout.buffer
-    elif _is_stream(output):
+        sys.stdout.buffer.flush()
+    elif is_stream(output):
         with output.open("ab") as file:
             yield file
     else:
@@ -95,7 +76,7 @@ def _parquet(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
 def _text(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     for part in parts:
-        names = [printable(name).replace("\n", "\\n") for name in part.to_series(0)]
+        names = [printable(str(name)).replace("\n", "\\n") for name in part.to_series(0)]
         width = min(max(map(len, names), default=0), _WIDEST_NAME_COLUMN)
         for name, row in zip(names, part.iter_rows(named=True), strict=True):
             tags = sorted(row.get("tags", ()), key=lambda label: -row[f"p_{label}"])
@@ -104,4 +85,5 @@ def _text(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
                 for label in tags
             }
             said = ", ".join(f"{printable(label)} {why[label]}" for label in tags)
+            said = f"{row['score']:.3f}" if "score" in row else said
             file.write(f"{name:{width}}  {said or '-'}\n".encode())

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from tagweave.errors import InputError
 from tagweave.review import queues
@@ -12,6 +13,7 @@ from tagweave.review.session import LabelView, Session
 from tagweave.scoring.ranking import Ids, highest, likely_wrong
 
 _HISTOGRAM_BINS = 50
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 def queue(session: Session, label: LabelView, name: schemas.QueueName, count: int, left_out: Ids | None = None) -> Ids:
@@ -36,9 +38,10 @@ def queue(session: Session, label: LabelView, name: schemas.QueueName, count: in
     if name == "suspect":
         doubted = np.where(eligible & ~_confirmed(session, label), answers.training, np.nan)
         return likely_wrong(label.unaided(slice(None)), doubted, count)
-    if not session.ledger.counts(label.name)["yes"]:
-        return queues.best_matches(label.probabilities, unanswered, where, count)
-    return queues.most_useful(label.probabilities, answers.training, unanswered, where, count)
+    with _BLAS.limit(limits=1):  # The matrices are small. More threads would only wait for cores that a refit is using.
+        if not session.ledger.counts(label.name)["yes"]:
+            return queues.best_matches(label.probabilities, unanswered, where, count)
+        return queues.most_useful(label.probabilities, answers.training, unanswered, where, count)
 
 
 def deal(session: Session, label: LabelView, request: schemas.DealRequest, held: list[str]) -> schemas.Deal:

@@ -6,6 +6,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from tagweave.arrays import Array
 from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.review.session import fit_version
 from tagweave.scoring.settings import settings_of
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from tagweave.scoring.model import Model
 
 _NICENESS = 10
+_SUGGESTIONS = 30
 
 
 def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "busy"]:
@@ -65,16 +67,20 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
     return found
 
 
-def tag(path: Path, upload: tuple[bytes, str]) -> list[tuple[str, float, float]]:
-    """Each label with its probability and threshold."""
-    from tagweave.scoring.predicting import score_image
+def tag(path: Path, uploads: list[tuple[bytes, str]]) -> tuple[list[str], Array, list[Array | ItemError]]:
+    """The labels, their thresholds, and each upload's probabilities."""
+    from tagweave.scoring.tagger import Upload, score_uploads
 
-    (data, text), model = upload, _latest(path).model
-    [(_, embedded)] = _embedder(model.encoder).embed([("upload", data)])
-    if isinstance(embedded, ItemError):
-        raise embedded
-    fit = score_image(model, embedded, text)
-    return list(zip(fit.labels, fit.probabilities[0].tolist(), fit.thresholds.tolist(), strict=True))
+    model = _latest(path).model
+    results = score_uploads(model, _embedder(model.encoder), map(Upload._make, uploads))
+    return model.labels, model.weights.content.thresholds, list(results)
+
+
+def suggestions(path: Path) -> list[tuple[str, int]]:
+    from tagweave.scoring.discovery import discover_labels
+
+    _give_way_to_the_server()
+    return [(each.label, each.images) for each in discover_labels(Workspace(path), _SUGGESTIONS).suggestions]
 
 
 def _has_a_lead(fitter: "Fitter", targets: Targets) -> bool:
@@ -123,7 +129,7 @@ def _fitter(path: Path, catalog_version: str, use: tuple[str, ...]) -> "Fitter":
 def _embedder(spec: "EncoderSpec") -> "Embedder":
     from tagweave.features.embedding import Embedder
 
-    return Embedder(spec)
+    return Embedder(spec, prompt=True)
 
 
 @cache

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tagweave.errors import ItemError, TagweaveError
+from tagweave.errors import InputError, ItemError, TagweaveError
 from tagweave.execution.pool import WorkerPool
 from tagweave.outputs.thumbnails import Thumbnails
 from tagweave.review import model_jobs
@@ -32,6 +32,8 @@ class Service:
         self.thumbnails, self.dealer = Thumbnails(), Dealer()
         self._path = self.session.workspace.path
         self._learner, self._advisor = WorkerPool(1, timeout=None), WorkerPool(1, timeout=None)
+        self._suggester, self._suggesting = WorkerPool(1, timeout=None), threading.Lock()
+        self._suggested: tuple[Session, list[tuple[str, int]]] | None = None
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_current, name="tagweave-refits", daemon=True)
         self._failure: tuple[tuple[str, int], str | None] | None = None  # Which inputs gave no fit, and why.
@@ -45,7 +47,7 @@ class Service:
     def __exit__(self, *exception: object) -> None:
         self._closing.set()
         self._wake.set()
-        for pool in self._learner, self._advisor, self.thumbnails.pool:
+        for pool in self._learner, self._advisor, self._suggester, self.thumbnails.pool:
             pool.close()
         self._thread.join()
 
@@ -59,6 +61,30 @@ class Service:
         if isinstance(result, ItemError):
             raise result
         return result
+
+    def suggestions(self) -> list[tuple[str, int]]:
+        """In a process of their own, so that the first label need not wait for them."""
+        with self._suggesting:
+            if self._suggested is None or self._suggested[0] is not self.session:
+                session, [found] = self.session, self._suggester.map(model_jobs.suggestions, [self._path])
+                if isinstance(found, ItemError):
+                    raise found
+                self._suggested = session, found
+            return self._suggested[1]
+
+    def settled_session(self) -> Session:
+        """Waits until its scores reflect every verdict that was given before."""
+        session = self.session
+        session.ledger.catch_up()
+        revision = session.ledger.revision
+        while (state := self.fit_state()).learning and (self.session.fit_revision or 0) < revision:
+            if state.waiting or self._closing.wait(0.05):
+                raise InputError(
+                    "Another command is writing to the workspace, so the scores are behind. Try again later."
+                )
+        if state.problem:
+            raise InputError(f"The scores are behind, because the last refit failed: {state.problem}")
+        return self.session
 
     def fit_state(self) -> schemas.FitState:
         session, failure = self.session, self._failure

@@ -22,7 +22,7 @@ from tagweave.review.audits.thresholds import Threshold, Thresholds
 from tagweave.review.collection import Collection, UnknownError
 from tagweave.review.http import schemas
 from tagweave.review.ledger import Ledger
-from tagweave.review.search import Search
+from tagweave.scoring.search import Search
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Answers, columns_for
@@ -64,7 +64,7 @@ class Session:
         self.collection = Collection(self.workspace)
         self.ledger = Ledger(self.workspace, self.collection)
         self.plans = AuditPlans(self.workspace.verdicts, self.collection.catalog)
-        self.search = Search(self.workspace, self.collection)
+        self.search = Search(self.workspace)
         self._loaded: _LoadedFit | None = None
         self.fit_version = ""
         self.fit_revision: int | None = None

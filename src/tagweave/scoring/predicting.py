@@ -1,5 +1,6 @@
 """A model apart from its workspace, and its tags for other images."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +9,7 @@ from tagweave.errors import InputError
 from tagweave.features.mentions import find_mentions
 from tagweave.features.names import match_regions
 from tagweave.features.signals import Competitors, Signals, name_evidence
-from tagweave.features.text import caption_only
+from tagweave.features.text import captions_only
 from tagweave.labels.rules import Rules
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.weights import apply_weights
@@ -40,20 +41,25 @@ def score_workspace(model: Model, workspace: Workspace, targets: Targets | None 
         )
     if not workspace.catalog.image_count:
         raise InputError("The sources hold no usable image.")
+    if (given := signals.pixels.shape[1]) != (needed := model.names.directions.shape[1]):
+        raise InputError(f"The model needs vectors of {needed} numbers, and these have {given}.")
     evidence = signals.evidence(with_text=model.topics is not None)
     names = signals.names(model.names, model.phrases, Rules(model.settings.taxonomy, model.labels))
     verdicts = verdict_tables(targets, model.labels, evidence.graph is not None) if targets else (None, None)
     return fit_of(apply_weights(model.weights, evidence, names, *verdicts), model)
 
 
-def score_image(model: Model, embedded: "Embedded", text: str = "") -> Fit:
-    """For one image with its caption."""
-    fields = caption_only(text if "text" in model.settings.use else "")
-    pixels, mentions = embedded.vector[None, : model.names.directions.shape[1]], find_mentions(fields, model.phrases)
+def score_images(model: Model, images: Sequence["Embedded"], texts: Sequence[str]) -> Fit:
+    """For images with a caption each and no links. None has any effect on another's score."""
+    fields = captions_only(texts if "text" in model.settings.use else [""] * len(texts))
+    pixels = np.stack([image.vector[: model.names.directions.shape[1]] for image in images])
+    mentions = find_mentions(fields, model.phrases)
     names = NameEvidence.of_mentions(mentions)
     if model.names.directions.any():
         competitors = Competitors.of(model.names, Rules(model.settings.taxonomy, model.labels))
-        regions = match_regions(model.names, *competitors, pixels, np.frombuffer(embedded.windows, np.uint8)[None])
-        names = name_evidence(regions, model.names, competitors, mentions)
+        windows = np.stack([np.frombuffer(image.windows, np.uint8) for image in images])
+        names = name_evidence(
+            match_regions(model.names, *competitors, pixels, windows), model.names, competitors, mentions
+        )
     evidence = Evidence(pixels, None if model.topics is None else model.topics.transform(fields))
     return fit_of(apply_weights(model.weights, evidence, names), model)

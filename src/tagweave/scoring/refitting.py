@@ -1,7 +1,5 @@
 """Keeping the stored fit in step with the sources and the verdicts."""
 
-import numpy as np
-
 from tagweave.errors import InputError
 from tagweave.ingest.rescanning import rescan_changed_sources, warn_of_changed_sources
 from tagweave.labels.entries import Change
@@ -27,7 +25,10 @@ def fit_and_store(workspace: Workspace, request: FitRequest | None = None, ray: 
         targets = standing.targets(taxonomy=settings.taxonomy)
         del standing
         if not settings.names and not targets.labels:
-            raise InputError("There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`.")
+            raise InputError(
+                "There is nothing to learn. Give --names dog,bicycle, or run `tagweave label FILE`. "
+                "`tagweave discover` suggests names."
+            )
         if request:
             request.remark_on(history)
         fitted = fit_any_size(workspace, Fitter(workspace, settings), targets, ray)
@@ -57,5 +58,5 @@ def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> F
     if workspace.verdicts.history().labels:
         say(f"Fitting first, because {reason}.")
     elif optional:
-        return Fit([], np.empty((workspace.catalog.image_count, 0)), np.empty(0))
+        return Fit.empty(workspace.catalog.image_count)
     return fit_and_store(workspace)

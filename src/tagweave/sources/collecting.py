@@ -11,6 +11,7 @@ from tagweave.sources.pages.attributes import css_urls, data_uri_bytes, is_data_
 from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.parsing import PageImage, ParsedPage, parse_page
 from tagweave.sources.pictures import is_picture, probe
+from tagweave.sources.pictures.formats import media_type
 from tagweave.sources.rows import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Kind, Referrer, RowBuffer
 from tagweave.sources.storage.locations import Container, write_location
 from tagweave.sources.urls import Resolver
@@ -33,6 +34,7 @@ class Capture(NamedTuple):
     offset: int | None = None
     digest: str | None = None
     record_id: str | None = None
+    length: int | None = None  # Of the record in its archive.
 
 
 class Collector(RowBuffer):
@@ -59,9 +61,8 @@ class Collector(RowBuffer):
         caption: str | None = None,
         is_whole: bool = True,
     ) -> None:
-        size = self._size(data)
-        sha256 = hashlib.sha256(data).hexdigest()
-        self.rows["images"].append((*capture, sha256, write_location(*place, data), path, caption, *size, is_whole))
+        size, sha256, location = self._size(data), hashlib.sha256(data).hexdigest(), write_location(*place, data)
+        self.rows["images"].append((*capture, sha256, location, media_type(data), path, caption, *size, is_whole))
         self.outcomes[USED] += 1
 
     def page(
@@ -132,8 +133,9 @@ class Collector(RowBuffer):
             return ""
         sha256 = hashlib.sha256(data).hexdigest()
         key = INLINE_PREFIX + sha256
-        capture = Capture(key, key, page.captured, page.archive, page.offset)
-        self.rows["images"].append((*capture, sha256, write_location(*place, data, True), None, None, *size, True))
+        capture = Capture(key, key, page.captured, page.archive, page.offset, length=page.length)
+        location = write_location(*place, data, True)
+        self.rows["images"].append((*capture, sha256, location, media_type(data), None, None, *size, True))
         return key
 
 

@@ -15,11 +15,11 @@ from tagweave.sources.folders.moves import NO_MOVE, Move
 from tagweave.sources.pieces import Piece, SourceEntry, split_into_pieces
 from tagweave.sources.printable import printable_name
 from tagweave.sources.storage import FileInfo, remote
-from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME
+from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME, TABLE_NAME
 
 _NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _WILDCARD = re.compile(r"[*?[{]")
-_KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, an image or an HTML page"
+_KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, a table of paths, an image or an HTML page"
 
 
 def source_identity(source: str, base: str | Path | None = None) -> str:
@@ -45,6 +45,13 @@ def exists(identity: str) -> bool:
     return any(glob.iglob(pattern, root_dir=there, recursive=True))  # noqa: PTH207
 
 
+def lies_in(path: Path, identity: str) -> bool:
+    """Whether `path` is below a local source's folder, or below the folder in which its pattern begins."""
+    folder = next((folder for folder in (Path(identity), *Path(identity).parents) if folder.exists()), None)
+    is_local = not logins.is_url(identity) and exists(identity)
+    return is_local and folder is not None and path.resolve().is_relative_to(folder.resolve())
+
+
 def discover(source: str, base: str | Path | None = None, move: Move = NO_MOVE) -> list[Piece]:
     """The pieces of a file, folder, glob or fsspec URL. A relative source starts from `base`, if that is given.
 
@@ -63,12 +70,22 @@ def discover(source: str, base: str | Path | None = None, move: Move = NO_MOVE) 
         elif found.is_folder:
             entries = list(walking.walk(path, address))
         else:
-            entries = [_named_file(found, address)]
+            listed = listed_pictures(found, address, base)
+            entries = [_named_file(found, address)] if listed is None else [entry for entry in listed if entry]
     except OSError as error:
         raise InputError(f"{address}: cannot be read: {error.strerror or error}") from error
     if all(entry.kind == "folder" for entry in entries):
         raise InputError(f"{address}: found no archive, image or page there.")
     return list(split_into_pieces(entries, move))
+
+
+def listed_pictures(file: FileInfo, address: str, base: str | Path | None) -> list[SourceEntry | None] | None:
+    """Row by row, if the file is a local table of paths."""
+    if file.problem or logins.is_url(file.path) or not TABLE_NAME.search(file.name):
+        return None
+    from tagweave.sources.tables.listings import read_listing
+
+    return read_listing(file.path, address, base)
 
 
 def _without_file_scheme(source: str) -> str:

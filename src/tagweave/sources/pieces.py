@@ -8,9 +8,7 @@ from typing import Literal, NamedTuple
 
 from tagweave.sources.folders.moves import NO_MOVE, Move
 
-# Raise this when a scan of the same bytes would give other tables: every source is then scanned again.
-SCAN_VERSION = 1
-
+_KEY_VERSION = 1  # Another one would make every source look changed.
 _MEAN_FILES = 256
 _MOST_FILES = 1024
 
@@ -22,7 +20,7 @@ class SourceEntry(NamedTuple):
     path of the source's top folder. `in_folder_page` says that the folder above is a page which shows or links to it.
     """
 
-    kind: Literal["archive", "file", "folder", "skipped"]
+    kind: Literal["archive", "file", "folder", "listed", "skipped"]
     path: str
     address: str
     root: str
@@ -30,7 +28,7 @@ class SourceEntry(NamedTuple):
     stamp: str = ""
     in_folder_page: bool = False
     reason: str = ""
-    detail: str = ""
+    detail: str = ""  # Of the reason to skip it. For a picture that a table lists, its caption.
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ def split_into_pieces(entries: Iterable[SourceEntry], move: Move = NO_MOVE) -> I
 
 def _piece(entries: list[SourceEntry], back: Move) -> Piece:
     rows = [tuple(entry if back == NO_MOVE else _moved(entry, back)) for entry in entries]
-    key = hashlib.sha256(ascii((SCAN_VERSION, rows)).encode()).hexdigest()[:32]
+    key = hashlib.sha256(ascii((_KEY_VERSION, rows)).encode()).hexdigest()[:32]
     name = entries[0].address if len(entries) == 1 else f"{entries[0].address} and {len(entries) - 1} more"
     return Piece(key, name, sum(entry.size for entry in entries), tuple(entries))
 

@@ -28,7 +28,12 @@ def _texts(names: str) -> dict[str, pl.DataType]:
 
 
 # `digest` and `record_id` are the names by which a revisit record can point at a capture.
-_CAPTURE = {**_texts("key address captured archive"), "offset": pl.Int64(), **_texts("digest record_id")}
+_CAPTURE = {
+    **_texts("key address captured archive"),
+    "offset": pl.Int64(),
+    **_texts("digest record_id"),
+    "length": pl.Int64(),
+}
 
 # `capture` tells the captures of one page apart, even those made in the same second.
 _REFERRER = {**_texts("page captured"), "capture": pl.UInt32()}
@@ -39,7 +44,7 @@ SCHEMAS: dict[str, pl.Schema] = {
     for name, columns in {
         "images": {
             **_CAPTURE,
-            **_texts("sha256 location path caption"),
+            **_texts("sha256 location type path caption"),
             "width": pl.UInt32(),
             "height": pl.UInt32(),
             "is_whole": pl.Boolean(),

@@ -13,7 +13,7 @@ from tagweave.sources import limits, storage
 from tagweave.sources.archives import wacz
 from tagweave.sources.archives.captures import collect_record
 from tagweave.sources.archives.http import unzipped
-from tagweave.sources.archives.records import DIALECTS, Damage, read_records
+from tagweave.sources.archives.records import DIALECTS, Damage, extent, read_records
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.folders import mirrors
@@ -71,7 +71,11 @@ def _scan_entry(collector: Collector, entry: SourceEntry) -> Iterator[int]:
 def scan_file(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iterator[None]:
     """Yields after each record. Raises ItemError if the file as a whole is of no use."""
     kind = format_of_file(file)
-    if kind in DIALECTS:
+    if entry.kind == "listed":
+        if kind != "picture":
+            raise ItemError("not an image", "a table lists it, but it is none" if entry.size else "it is empty")
+        _loose_file(collector, file, entry, kind)
+    elif kind in DIALECTS:
         yield from _scan_records(collector, file, Container(kind or "", entry.path), entry.address)
     elif kind == "wacz":
         yield from _scan_package(collector, file, entry)
@@ -89,7 +93,7 @@ def _scan_records(collector: Collector, file: BinaryIO, container: Container, ar
     stream = Stream(file)
     for record in read_records(stream, DIALECTS[container.format]):
         if not isinstance(record, Damage):
-            collect_record(collector, record, container, archive, stream.offset_of(record.position))
+            collect_record(collector, record, container, archive, *extent(stream, record))
         elif record.url:
             collector.skip(record.url, ItemError(record.error.reason, f"{archive}: {record.error.detail}"))
         else:
@@ -129,7 +133,7 @@ def _loose_file(collector: Collector, file: BinaryIO, entry: SourceEntry, kind: 
         # A table cannot hold a path that is not UTF-8.
         path = entry.path if not logins.is_url(entry.path) and printable_name(entry.path) == entry.path else None
         _add_other_keys(collector, entry, capture)
-        collector.image(capture, _read(file, entry, limits.FILE_BYTES), place, path=path)
+        collector.image(capture, _read(file, entry, limits.FILE_BYTES), place, path=path, caption=entry.detail or None)
         _refer_from_folder(collector, entry, capture.key, Kind.IMAGE)
     elif is_named_picture:
         raise ItemError("not an image", "its name says image, but its bytes do not" if entry.size else "it is empty")

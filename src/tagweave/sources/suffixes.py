@@ -26,3 +26,4 @@ RAW_SUFFIXES = (
 PICTURE_NAME = re.compile(rf"\.(?:{'|'.join(PICTURE_SUFFIXES)})(?:\Z|[?@&#\0- ])", re.IGNORECASE)
 ARCHIVE_NAME = re.compile(r"\.((w?arc|tar)(\.gz|\.zstd?)?(\.open)?|wacz|tgz|parquet)\Z", re.IGNORECASE)
 PAGE_NAME = re.compile(r"\.[sx]?html?\Z", re.IGNORECASE)
+TABLE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl?|ndjson|parquet|pq)\Z", re.IGNORECASE)

@@ -21,7 +21,8 @@ CACHED_KEYS = 50_000
 _WEB_BASE = re.compile(r"(https?://[^/]+)(/(?:[^?/]*+/)*+)")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_HOST_OF = re.compile(r"(?:https?|ftp)://(?:[^/@]*@)?(\[[^]]*]|[^/:]+)")
+HOST_IN_URL = r"(?:https?|ftp)://(?:[^/@]*@)?(\[[^]]*]|[^/:]+)"
+_HOST_OF = re.compile(HOST_IN_URL)
 
 
 def canonical(url: str) -> str:

@@ -38,6 +38,10 @@ def add(
     earlier = existing_workspace(path)
     found = _find_sources(earlier.manifest if earlier else Manifest(), sources, min_size)
     spec = encoder(kept_encoder(earlier) if earlier and earlier.manifest.encoder else None)
+    if spec.column is not None and sources:
+        from tagweave.ingest.given_vectors import check_column
+
+        check_column(spec.column, (source for source, _ in found.values()))
     workspace = earlier or Workspace(path, create=True)
     add_sources(workspace, found, spec, ray, share=is_temporary)
     say(describe_counts(workspace.manifest.summary))
@@ -63,14 +67,18 @@ def _find_sources(manifest: Manifest, arguments: Sequence[str], min_size: int | 
 
 
 def choose_encoder(
-    encoder: str | os.PathLike[str] | None, full_precision: bool, kept: EncoderSpec | None
+    encoder: str | os.PathLike[str] | None, full_precision: bool, vector_column: str | None, kept: EncoderSpec | None
 ) -> EncoderSpec:
     """A workspace keeps its encoder until the user asks for another."""
     name = None if encoder is None else os.fspath(encoder)
     local_path(name or "")
+    if vector_column is not None:
+        if name is not None or full_precision:
+            raise InputError("Your own vectors need no encoder, so --vector-column does not go with its options.")
+        return EncoderSpec.of_column(vector_column)
     if kept and name is None and not full_precision:
         return kept
-    name = name or (kept.name if kept else None)
+    name = name or (kept.name if kept and kept.column is None else None)
     return resolve_encoder(name, full_precision) if name else resolve_encoder(full_precision=full_precision)
 
 

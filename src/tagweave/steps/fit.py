@@ -34,10 +34,11 @@ def fit(
 
 
 def announce(workspace: Workspace, fit: Fit) -> Fit:
-    """Say what an export would tag. Returns the fit with the thresholds that it would use."""
+    """Say what an export would tag. Returns the fit with its images, and the thresholds that it would use."""
     standing = Standing.read(workspace)
     in_force = read_thresholds(workspace, fit, standing)
     thresholds = np.array([found.value for found in in_force.values()])
     table = count_table(in_force, image_tags(standing, fit, thresholds)[0])
     say("\n".join([table, *precision_notes(in_force, fit.settings.precision)]))
-    return replace(fit, thresholds=thresholds)
+    images = workspace.catalog.first_addresses().select("address", "sha256").collect()
+    return replace(fit, thresholds=thresholds, images=images["address"].to_list(), sha256=images["sha256"].to_list())

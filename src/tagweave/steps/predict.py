@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tagweave.outputs.request import Export
 from tagweave.scoring.model import Model
 from tagweave.scoring.predicting import score_workspace
 from tagweave.steps.add import add
-from tagweave.steps.export import Export, export
+from tagweave.steps.export import export
 
 
 def predict(

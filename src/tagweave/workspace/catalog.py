@@ -38,6 +38,11 @@ class Catalog:
         return self._table("addresses")
 
     @property
+    def captures(self) -> pl.LazyFrame:
+        """address_id, captured, archive, offset, length, digest, type, size, is_revisit, is_first."""
+        return self._table("captures")
+
+    @property
     def pages(self) -> pl.LazyFrame:
         """page_id, address, host, title, description, is_folder."""
         return self._table("pages")
@@ -70,6 +75,10 @@ class Catalog:
     def named_images(self) -> pl.LazyFrame:
         """Each address with its image's columns, in the order of the addresses."""
         return self.addresses.join(self.images, on="image_id", maintain_order="left")
+
+    def first_addresses(self) -> pl.LazyFrame:
+        """Each image with the first of its addresses, by image_id."""
+        return self.named_images().unique("image_id", keep="first").sort("image_id")
 
     def domains(self) -> pl.LazyFrame:
         """host, domain: each page's host beside itself and each domain above it."""

@@ -10,8 +10,6 @@ from tagweave.workspace.catalog import table_file
 from tagweave.workspace.seals import Seal, file_sizes
 from tagweave.workspace.vectors import Vectors
 
-TABLES = "images", "addresses", "pages", "links", "shows", "missing", "skipped", "failures"
-
 
 def seal_catalog(vectors: Vectors) -> None:
     names = vectors.places().select(pl.col("shard").unique().sort()).collect()["shard"]

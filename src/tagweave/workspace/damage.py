@@ -2,7 +2,7 @@
 
 from tagweave.workspace.fits import is_cut
 from tagweave.workspace.manifest import Source
-from tagweave.workspace.seals import has_sizes, unbroken_seal
+from tagweave.workspace.seals import catalog_seal, has_sizes, unbroken_seal
 from tagweave.workspace.store import Workspace
 
 
@@ -11,7 +11,7 @@ def damaged_parts(workspace: Workspace) -> list[str]:
     manifest = workspace.manifest
     if manifest.catalog is None:
         return []
-    seal = unbroken_seal(workspace.catalog_folder / manifest.catalog)
+    seal = catalog_seal(workspace.catalog_folder / manifest.catalog)
     shard_folder = workspace.vector_folder / manifest.summary["encoder_key"]
     is_damaged = {
         "scans": not all(has_scans(workspace, source) for source in manifest.sources.values()),

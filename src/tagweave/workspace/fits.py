@@ -49,6 +49,16 @@ class Fit:
     settings: FitSettings = field(default_factory=FitSettings)
     effects: Effects | None = None  # A fit in parts has no room for them.
     sample: Part | None = None  # What a fit in parts has learnt on.
+    # Only on the fit that `Project.fit` returns: each row's first address, and its hash.
+    images: list[str] = field(default_factory=list, repr=False)
+    sha256: list[str] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def empty(cls, images: int) -> Fit:
+        """For a workspace without labels."""
+        import numpy as np
+
+        return cls([], np.empty((images, 0)), np.empty(0))
 
     def unaided(self, images: Any = slice(None), columns: Any = slice(None)) -> Array:
         """Each image's probabilities without its own verdict. One that is newer than the fit has had no effect yet."""

@@ -24,6 +24,9 @@ from tagweave.workspace.seals import Seal, file_sizes
 
 Item = TypeVar("Item")
 
+# Raise this when a scan of the same bytes would give more. Older scans still serve, until an `add` reads them again.
+SCAN_VERSION = 2
+
 _SAMPLE_FILES = 8
 
 
@@ -49,14 +52,14 @@ def write_scan(scan: Scan, batches: Iterable[Mapping[str, pl.DataFrame]], unread
             raise
 
 
-def seal_scan(folder: Path, unreadable: Collection[str] = ()) -> None:
+def seal_scan(folder: Path, unreadable: Collection[str] = (), version: int = SCAN_VERSION) -> None:
     sizes, digest = file_sizes(folder), hashlib.sha256()
     for name in sizes:
         with (folder / name).open("rb") as file:
             digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
     may_pass = pl.col("reason").is_in([UNREADABLE, CRASHED]) & ~pl.col("address").is_in(list(unreadable))
     retry = any(pl.read_parquet(file, glob=False).filter(may_pass).height for file in _files(folder, "skipped"))
-    Seal(sizes, digest.hexdigest()[:32], retry).write(folder)
+    Seal(sizes, digest.hexdigest()[:32], retry, version).write(folder)
 
 
 def read_scans(scans: Sequence[Scan]) -> dict[str, pl.LazyFrame]:
@@ -66,7 +69,8 @@ def read_scans(scans: Sequence[Scan]) -> dict[str, pl.LazyFrame]:
             files.get(file.name.partition(".")[0], {}).setdefault(move, []).append(file)
 
     def read(name: str, move: Move) -> pl.LazyFrame:
-        table = pl.scan_parquet(files[name][move], glob=False).with_columns(_moved_columns(SCHEMAS[name], move))
+        table = pl.scan_parquet(files[name][move], glob=False, schema=SCHEMAS[name], missing_columns="insert")
+        table = table.with_columns(_moved_columns(SCHEMAS[name], move))
         has_no_paths = name == "images" and printable_name(move.new) != move.new  # A table holds only UTF-8.
         return table.with_columns(path=pl.lit(None, pl.String)) if has_no_paths else table
 

@@ -15,6 +15,7 @@ class Seal:
     sizes: dict[str, int]
     digest: str = ""  # Of a scan's tables.
     retry: bool = False  # The scan met a fault that may pass.
+    version: int = 1  # Of a scan's tables.
     shards: dict[str, int] = field(default_factory=dict)  # The sizes of the vector shards that a catalog uses.
 
     def write(self, folder: Path) -> None:
@@ -33,6 +34,12 @@ def unbroken_seal(folder: Path) -> Seal | None:
     except (FileNotFoundError, ValueError, TypeError):
         return None
     return seal if has_sizes(folder, seal.sizes) else None
+
+
+def catalog_seal(folder: Path) -> Seal | None:
+    """A catalog from before the table of captures has to be joined again."""
+    seal = unbroken_seal(folder)
+    return seal if seal and "captures.parquet" in seal.sizes else None
 
 
 def has_sizes(folder: Path, sizes: Mapping[str, int]) -> bool:

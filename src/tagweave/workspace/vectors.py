@@ -106,9 +106,20 @@ class Vectors:
         matrix: NDArray[np.float16] = np.load(self.catalog_folder / _MATRIX_FILE, mmap_mode="r")
         return matrix
 
-    def batches(self) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.float16], NDArray[np.uint8]]]:
-        """Image ids, their vectors and their packed windows, a shard at a time."""
-        for part, rows in self.shards.read(self.places().collect(), ["vector", "windows"]):
+    def signatures(self, image_ids: Array) -> NDArray[np.uint8]:
+        """Of one or more images, in their order."""
+        wanted = pl.LazyFrame({"image_id": image_ids}).cast(pl.UInt32).with_row_index("place")
+        found = list(self.shards.read(self.places().join(wanted, "image_id").collect(), ["signature"]))
+        places, rows = (pl.concat(tables) for tables in zip(*found, strict=True))
+        return _as_matrix(rows["signature"].gather(places["place"].arg_sort()), np.uint8)
+
+    def batches(
+        self, places: pl.DataFrame | None = None
+    ) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.float16], NDArray[np.uint8]]]:
+        """Image ids, their vectors and their packed windows, a shard at a time. By default, all."""
+        for part, rows in self.shards.read(
+            self.places().collect() if places is None else places, ["vector", "windows"]
+        ):
             vectors, windows = _as_matrix(rows["vector"], np.float16), _as_matrix(rows["windows"], np.uint8)
             yield part["image_id"].to_numpy(), vectors, windows
 

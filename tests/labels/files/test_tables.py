@@ -188,7 +188,7 @@ def test_what_cannot_be_read_safely_is_refused(read, name, content, message):
 
 
 def test_a_workbook_that_unpacks_beyond_the_limit(read, monkeypatch):
-    monkeypatch.setattr("tagweave.labels.files.xlsx.MAX_BYTES", 2**20)
+    monkeypatch.setattr("tagweave.spreadsheets.xlsx.MAX_BYTES", 2**20)
     stream = io.BytesIO(workbook(S=[["image", "labels"], ["a", "cat"]]))
     with zipfile.ZipFile(stream, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", b" " * 2**20)

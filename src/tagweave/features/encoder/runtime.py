@@ -26,13 +26,13 @@ class Encoder(Protocol):
         """Framed pictures (n, height, width, 3) to unit vectors (n, views, d): the whole picture, then any windows."""
 
 
-def load_encoder(spec: EncoderSpec, cores: int | None = None) -> Encoder:
+def load_encoder(spec: EncoderSpec, cores: int | None = None, prompt: bool = False) -> Encoder:
     """Load on a GPU if there is one, else on `cores` of the CPU. TAGWEAVE_DEVICE overrides the choice."""
     device = os.environ.get("TAGWEAVE_DEVICE") or _best_device()
     if device == "cpu":
         from tagweave.features.encoder.cpu.encoder import CpuEncoder
 
-        return CpuEncoder(spec, cores)
+        return CpuEncoder(spec, cores, prompt)
     if device.partition(":")[0] not in ("cuda", "mps"):
         raise InputError(f"TAGWEAVE_DEVICE is {device}, but must be cpu, cuda, cuda:N or mps.")
     from tagweave.features.encoder.gpu import GpuEncoder

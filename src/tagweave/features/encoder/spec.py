@@ -1,5 +1,6 @@
 """Which encoder made a vector: all that a workspace or a saved model must remember about it."""
 
+import hashlib
 import math
 import re
 from dataclasses import asdict, dataclass
@@ -13,12 +14,14 @@ from tagweave.features.encoder.hub import hub_checkpoint
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 
+_COLUMN = "the column "
 _BASE_VISION = {"hidden_size": 768, "num_hidden_layers": 12, "image_size": 224, "patch_size": 16}
 _SIGLIP2_VOCABULARY = 256_000
 
 # full: float32. half: 16-bit floats where the device has them. fast: merged tokens, and int8 on x86.
 # A mode's vectors must never change: a better recipe needs a new name.
-Mode = Literal["full", "half", "fast"]
+# given: the user's own vectors, from a table.
+Mode = Literal["full", "half", "fast", "given"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class EncoderSpec:
     has_text: bool
     logit_scale: float = 1.0
     logit_bias: float = 0.0
+
+    @classmethod
+    def of_column(cls, column: str) -> Self:
+        return cls(f"{_COLUMN}{column}", hashlib.sha256(column.encode()).hexdigest(), "given", has_text=False)
+
+    @property
+    def column(self) -> str | None:
+        """Where the vectors are, if no encoder makes them."""
+        return self.name.removeprefix(_COLUMN) if self.mode == "given" else None
 
     @property
     def key(self) -> str:
@@ -60,6 +72,8 @@ class EncoderSpec:
 
     def checkpoint(self) -> Checkpoint:
         """The very files that this spec was made from."""
+        if self.column is not None:
+            raise InputError(f"The vectors are your own, from {self.name}, so there is no encoder for other pictures.")
         if not self._is_folder:
             return _complete(hub_checkpoint(self.name, self.revision), self.name)
         checkpoint = _complete(Checkpoint(Path(self.name)), self.name)

@@ -12,6 +12,7 @@ from tagweave.arrays import Singles
 from tagweave.errors import InputError, TagweaveError
 from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Tensors
 from tagweave.features.encoder.spec import EncoderSpec
+from tagweave.features.encoder.tokenizer import Tokenizers
 from tagweave.files import atomic, cache_folder
 from tagweave.progress import task
 
@@ -59,23 +60,21 @@ def _cached(path: Path) -> Singles | None:
 
 class _Tower:
     def __init__(self, spec: EncoderSpec) -> None:
-        from tokenizers import Tokenizer
-
         checkpoint = spec.checkpoint()
         self._config = _DEFAULTS | checkpoint.settings().get("text_config", {})
         if self._config["hidden_act"] != _DEFAULTS["hidden_act"]:
             raise InputError(f"The encoder {spec.name} reads text with an activation that SigLIP does not use.")
         self._weights = Tensors(checkpoint)
-        self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / TOKENIZER))
+        self._tokenizers = Tokenizers(checkpoint.folder / TOKENIZER, spec.revision)
         pad = checkpoint.settings(TOKENIZER_CONFIG)["pad_token"]
-        pad = pad["content"] if isinstance(pad, dict) else pad
-        # The model attends to the padding and reads its answer from the last position, so the length is fixed.
-        length = self._config["max_position_embeddings"]
-        self._tokenizer.enable_truncation(length)
-        self._tokenizer.enable_padding(pad_id=self._tokenizer.token_to_id(pad), pad_token=pad, length=length)
+        self._pad = pad["content"] if isinstance(pad, dict) else pad
 
     def embed(self, texts: list[str]) -> Singles:
-        ids = np.array([self._tokenizer.encode(text).ids for text in texts])
+        # The model attends to the padding and reads its answer from the last position, so the length is fixed.
+        tokenizer, length = self._tokenizers.enough_for(texts), self._config["max_position_embeddings"]
+        tokenizer.enable_truncation(length)
+        tokenizer.enable_padding(pad_id=tokenizer.token_to_id(self._pad), pad_token=self._pad, length=length)
+        ids = np.array([tokenizer.encode(text).ids for text in texts])
         tokens = self._weights.get("text_model.embeddings.token_embedding.weight", ids)
         tokens = tokens + self._weights.get("text_model.embeddings.position_embedding.weight")
         for index in range(self._config["num_hidden_layers"]):

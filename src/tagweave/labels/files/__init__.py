@@ -29,7 +29,9 @@ def read_labels(path: str | Path, partial: bool = False) -> LabelFile:
 
 
 def _read(path: Path, partial: bool) -> LabelFile:
-    from tagweave.labels.files import coco, delimited, json_records, keywords, reading, shapes, voc
+    from tagweave.labels.files import coco, keywords, shapes, voc
+    from tagweave.spreadsheets import json_records, reading
+    from tagweave.spreadsheets.containers import JSON_SUFFIXES, is_packed, read_table
 
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -40,21 +42,9 @@ def _read(path: Path, partial: bool) -> LabelFile:
     if suffix == ".xmp":
         return keywords.read(path, partial)
     data = reading.read_bytes(path, coco.MAX_BYTES if suffix == ".json" else reading.MAX_BYTES)
-    if data.startswith(b"PAR1"):
-        from tagweave.labels.files.parquet import from_parquet
-
-        table = from_parquet(data)
-    elif data.startswith(b"PK\x03\x04"):
-        from tagweave.labels.files.xlsx import from_xlsx
-
-        table = from_xlsx(data)
-    elif data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("it is an old or password-protected Excel file; save it as .xlsx or as CSV UTF-8")
-    elif suffix in (".json", ".jsonl", ".ndjson"):
+    if suffix in JSON_SUFFIXES and not is_packed(data):
         documents = json_records.json_documents(coco.without_outlines(reading.decoded(data)))
         if len(documents) == 1 and coco.is_coco(documents[0][1]):
             return coco.read(documents[0][1], partial)
-        table = json_records.from_json(documents)
-    else:
-        table = delimited.from_delimited(reading.decoded(data))
-    return shapes.read(table, partial, default_label=path.stem)
+        return shapes.read(json_records.from_json(documents), partial, default_label=path.stem)
+    return shapes.read(read_table(data, suffix), partial, default_label=path.stem)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tagweave.errors import InputError, ItemError
-from tagweave.labels.files.columns import looks_like_image
 from tagweave.labels.files.label_file import MOST_LISTED, LabelFile, Row, from_rows, left_out, other_labels
 from tagweave.labels.identity import label_key
 from tagweave.labels.taxonomy import Taxonomy
@@ -18,6 +17,7 @@ from tagweave.labels.xmp.keywords import ADDRESS, Keywords, Levels, Names, has_k
 from tagweave.labels.xmp.owners import Siblings
 from tagweave.labels.xmp.packet import Packet
 from tagweave.progress import abridged
+from tagweave.spreadsheets.columns import looks_like_image
 
 _SHARED = "it could be for any of several files"
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.entries import Subject
-from tagweave.labels.files.reading import MAX_LABELS, storable
 from tagweave.labels.identity import checked_label, label_key, tidy_label
+from tagweave.spreadsheets import Subject
+from tagweave.spreadsheets.reading import MAX_LABELS, storable
 
 Row = tuple[str, str | None, bool | None, int]
 

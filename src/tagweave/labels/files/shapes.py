@@ -6,11 +6,12 @@ from typing import get_args
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.entries import Source, Subject
-from tagweave.labels.files import columns, values
+from tagweave.labels.entries import Source
+from tagweave.labels.files import values
 from tagweave.labels.files.label_file import LabelFile, assemble, other_labels
-from tagweave.labels.files.reading import trimmed
-from tagweave.labels.files.tables import Table
+from tagweave.spreadsheets import Subject, columns
+from tagweave.spreadsheets.reading import trimmed
+from tagweave.spreadsheets.tables import Table
 
 _SUBJECT_CANDIDATES = 10
 _MAX_LISTED = 15_000_000

@@ -5,9 +5,9 @@ from pathlib import Path
 from lxml import etree
 
 from tagweave.errors import InputError
-from tagweave.labels.files.columns import IMAGE_SUFFIXES
 from tagweave.labels.files.label_file import LabelFile, Row, from_rows, left_out, other_labels
-from tagweave.labels.files.reading import read_bytes
+from tagweave.spreadsheets.columns import IMAGE_SUFFIXES
+from tagweave.spreadsheets.reading import read_bytes
 
 MAX_BYTES = 16 * 2**20
 

@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 from tagweave.arrays import Array
-from tagweave.errors import InputError, ItemError
-from tagweave.execution.pool import WorkerPool
+from tagweave.errors import InputError
 from tagweave.learning.intervals import compare
 from tagweave.learning.metrics import auc
 from tagweave.outputs.report.page import Case, Findings, write_report
-from tagweave.outputs.thumbnails import Original, Size, render_thumbnail
+from tagweave.outputs.thumbnails import small_jpegs
 from tagweave.scoring.ranking import highest, likely_wrong
 from tagweave.scoring.trials import Trial, copy_sets
 from tagweave.workspace.catalog import Catalog
@@ -23,7 +22,6 @@ from tagweave.workspace.verdicts.standing import columns_for
 
 _CASES = 12
 _LEAST_AUC_TO_DOUBT_A_VERDICT = 0.8
-_SECONDS_AN_IMAGE = 20
 
 
 def report_on(trial: Trial, fit: Fit, probabilities: Array, tagged: Array, result: dict[str, Any], path: Path) -> None:
@@ -106,10 +104,8 @@ def _illustrated(catalog: Catalog, galleries: dict[str, list[Case]]) -> dict[str
     addresses = dict(
         [*images.select("image_id", "address").rows(), *pages.filter(pl.col("node").is_in(nodes)).collect().rows()]
     )
-    jobs: list[tuple[Original, Size]] = [(Original(*row), "small") for row in images.select(Original._fields).rows()]
-    with WorkerPool(timeout=_SECONDS_AN_IMAGE) as pool:
-        made = zip(images["image_id"], pool.map(render_thumbnail, jobs), strict=True)
-        jpegs = {image: jpeg for image, jpeg in made if not isinstance(jpeg, ItemError)}
+    made = small_jpegs(catalog, images["image_id"].to_list())
+    jpegs = {image: jpeg for image, jpeg in made.items() if isinstance(jpeg, bytes)}
     return {
         name: [replace(case, address=addresses[case.node], jpeg=jpegs.get(case.node)) for case in cases]
         for name, cases in galleries.items()

@@ -40,14 +40,25 @@ class Findings:
     galleries: dict[str, list[Case]]  # "false_tags", "misses" and "doubtful".
 
 
-def write_report(path: Path, findings: Findings) -> None:
+def write_page(path: Path, package: str, name: str, **values: Any) -> None:
+    """Fill the `package`'s template `name`.html, with its .css and .js inside."""
     template, style, script = (
-        files(__package__).joinpath(f"report.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
+        files(package).joinpath(f"{name}.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
     )
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    digest = hashlib.sha256(script.encode()).digest()
+    parts = environment.from_string(template).generate(values, style=style, script=script, script_digest=digest)
+    with atomic(path) as partial, partial.open("wb") as file:
+        file.writelines(part.encode(errors="replace") for part in parts)
+
+
+def write_report(path: Path, findings: Findings) -> None:
     roc, trade_off = charts.ranking_charts(findings.y, findings.probabilities)
-    html = environment.from_string(template).render(
+    write_page(
+        path,
+        __package__,
+        "report",
         result=findings.result,
         names=list(findings.result["labels"]),
         galleries=findings.galleries,
@@ -56,9 +67,4 @@ def write_report(path: Path, findings: Findings) -> None:
         calibration=charts.calibration_chart(findings.y, findings.probabilities),
         heat=charts.heat_map(findings.verdicts),
         words=wording,
-        style=style,
-        script=script,
-        script_digest=hashlib.sha256(script.encode()).digest(),
     )
-    with atomic(path) as partial:
-        partial.write_bytes(html.encode(errors="replace"))

@@ -5,22 +5,21 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Depends, File, Form, Header, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 
-from tagweave.errors import InputError
+from tagweave.errors import InputError, ItemError
 from tagweave.labels.names import typed_names
 from tagweave.labels.rules import Rules
-from tagweave.labels.tagging import tags
 from tagweave.outputs.thumbnails import Original, Size
 from tagweave.review import edits, listings, model_jobs
 from tagweave.review.details import details
 from tagweave.review.http import schemas
+from tagweave.review.http.tagging import LARGEST_UPLOAD, Uploaded, answer
 from tagweave.review.service import Service
 from tagweave.review.session import LabelView, Session
 from tagweave.scoring.ranking import Ids, highest
+from tagweave.scoring.search import LONGEST_QUERY
 from tagweave.workspace.verdicts.log import current_user
-
-LARGEST_UPLOAD = 128 * 2**20
 
 
 async def _service(request: Request) -> Service:
@@ -46,11 +45,11 @@ async def _same_workspace(
         raise HTTPException(412, "This server has another workspace open.")
 
 
-router = APIRouter(
-    prefix="/api",
-    dependencies=[Depends(_same_workspace)],
-    responses={"4XX": {"model": schemas.Problem, "description": "Refused"}},
-)
+def new_router() -> APIRouter:
+    return APIRouter(prefix="/api", dependencies=[Depends(_same_workspace)], responses=schemas.REFUSALS)
+
+
+router = new_router()
 
 
 async def _label(session: Open, label: str) -> LabelView:
@@ -198,14 +197,17 @@ def search(
     session: Open,
     label: AnyLabel,
     window: Window,
-    words: Annotated[str, Query(max_length=300, description="Matched to the pixels and the nearby text.")] = "",
+    words: Annotated[
+        str, Query(max_length=LONGEST_QUERY, description="Matched to the pixels and the nearby text.")
+    ] = "",
     like: Annotated[str | None, Query(description="The SHA-256 or address of an image.")] = None,
 ) -> schemas.Images:
     """Images that match `words`, or that look `like` one image, best first."""
     if bool(words.strip()) == bool(like):
         raise InputError("Search either by words or by an image to be like.")
     query = int(session.collection.find([like])[0]) if like else words
-    return session.cards(window.of(session.search.best(query, window.end)), label)
+    found = session.search.scores(query)
+    return session.cards(window.of(highest(found, found > -np.inf, window.end)), label)
 
 
 @router.get("/images")
@@ -303,23 +305,16 @@ def choose_threshold(session: Open, choice: schemas.ThresholdChoice) -> schemas.
 
 
 @router.post("/tag", max_body_size=LARGEST_UPLOAD)
-def tag(
-    service: Running,
-    image: Annotated[bytes, File(description="An image file, in any format that tagweave reads.")],
-    text: Annotated[str, Form(max_length=100_000, description="Its caption, or the words around it.")] = "",
-) -> schemas.Tags:
-    """Tags for an image from outside the workspace. The image is not kept."""
-    labels, probabilities, own = zip(*service.ask_model(model_jobs.tag, (image, text)), strict=True)
-    (fit, in_force), history = service.session.require_fit(), service.session.ledger.history
+def tag(service: Running, session: Open, uploads: Uploaded) -> schemas.Tags:
+    """Tags for one image or several from outside the workspace. They are not kept."""
+    labels, own, results = service.ask_model(model_jobs.tag, uploads.contents)
+    (fit, in_force), history = session.require_fit(), session.ledger.history
     # An audit saw no upload, and uploads have thresholds of their own. So it may raise those, but not lower them.
     audited = {label: found.value for label, found in in_force.items() if found.basis in ("proven", "raised")}
+    kept = [column for column, label in enumerate(labels) if label in history.labels]
+    labels, results = [labels[k] for k in kept], [one if isinstance(one, ItemError) else one[kept] for one in results]
     thresholds = [
-        history.thresholds.get(label, max(at, audited.get(label, 0))) for label, at in zip(labels, own, strict=True)
+        history.thresholds.get(k, max(at, audited.get(k, 0))) for k, at in zip(labels, own[kept], strict=True)
     ]
-    [tagged] = tags([probabilities], thresholds, rules=Rules(fit.settings.taxonomy, labels))
-    scores = [
-        schemas.Score(label=label, probability=probability, tagged=bool(is_tagged))
-        for label, probability, is_tagged in zip(labels, probabilities, tagged, strict=True)
-        if label in history.labels
-    ]
-    return schemas.Tags(tags=[score.label for score in scores if score.tagged], scores=scores)
+    rules = Rules(fit.settings.taxonomy, labels)
+    return answer(uploads, results, labels, np.array(thresholds), rules, session.fit_version)

@@ -5,15 +5,15 @@ import sqlite3
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from tagweave.errors import InputError, ItemError, TagweaveError
+from tagweave.errors import InputError, ItemError, OverloadedError, TagweaveError
 from tagweave.review.collection import UnknownError
 from tagweave.review.edits import GoneError, TakenError
-from tagweave.review.http.api import router
+from tagweave.review.http import api, taking_out
 from tagweave.review.http.guards import Access, Guard
 from tagweave.review.service import Service
 
@@ -24,6 +24,7 @@ _STATUS_OF = {
     UnknownError: 404,
     GoneError: 409,
     TakenError: 409,
+    OverloadedError: 503,
     InputError: 400,
     ItemError: 422,
     TagweaveError: 500,
@@ -33,11 +34,18 @@ _STATUS_OF = {
 
 
 def create_app(service: Service, access: Access) -> Guard:
+    router = APIRouter()
+    router.include_router(api.router)
+    router.include_router(taking_out.router)
+    return guarded_app(router, service, access, "Scores, verdicts and tags of one workspace.", "index.html")
+
+
+def guarded_app(router: APIRouter, service: object, access: Access, summary: str, start_page: str) -> Guard:
     app = FastAPI(
         title="tagweave",
         version=version("tagweave"),
-        description="Scores, verdicts and tags of one workspace. Send the server's token as "
-        "`Authorization: Bearer TOKEN`. A refusal has a `detail` that says why.",
+        description=f"{summary} Send the server's token as `Authorization: Bearer TOKEN`. "
+        "A refusal has a `detail` that says why.",
         docs_url=None,  # FastAPI's own reference pages load their scripts from another site.
         redoc_url=None,
         max_body_size=LARGEST_REQUEST,
@@ -46,7 +54,7 @@ def create_app(service: Service, access: Access) -> Guard:
     )
     app.state.service = service
     app.include_router(router)
-    app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
+    app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / start_page))
     app.get("/docs", include_in_schema=False)(lambda: FileResponse(_STATIC / "docs.html"))
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers refuse for a module.
     app.mount("/static", StaticFiles(directory=_STATIC))

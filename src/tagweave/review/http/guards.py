@@ -92,7 +92,7 @@ class Guard:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         if self.access.admits(bearer if scheme.lower() == "bearer" else request.cookies.get(cookie, "")):
             return None
-        message = "Open the address that `tagweave review` printed, or send `Authorization: Bearer TOKEN`."
+        message = "Open the address that tagweave printed, or send `Authorization: Bearer TOKEN`."
         return _refusal(401, message, {"WWW-Authenticate": "Bearer"})
 
 

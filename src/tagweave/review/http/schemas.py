@@ -1,6 +1,6 @@
 """What the HTTP API takes and returns. The docstrings and descriptions here become its OpenAPI reference."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -26,6 +26,9 @@ class Problem(Shape):
     """The body of a refusal."""
 
     detail: str
+
+
+REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused"}}
 
 
 class LabelSummary(Shape):
@@ -323,6 +326,56 @@ class Reasons(BaseModel):
     pages: list[PageEffect]
 
 
+class TaggedImage(Shape):
+    name: str
+    """The uploaded file's."""
+    tags: list[str] | None
+    probabilities: dict[str, float] | None
+    skipped: str | None
+    """Why it has no tags."""
+
+
 class Tags(Shape):
-    tags: list[str]
-    scores: list[Score]
+    model: str
+    """The SHA-256 of the model's file. In review, the fit's version."""
+    thresholds: dict[str, float | None]
+    """Null for a label of a one-of group, and for one that is never tagged."""
+    images: list[TaggedImage]
+    tags: list[str] | None = None
+    """If one image was sent, its tags."""
+    scores: list[Score] | None = None
+
+
+class ServedModel(Shape):
+    model: str
+    """The SHA-256 of its file."""
+    encoder: str
+    labels: list[str]
+    thresholds: dict[str, float | None]
+    parents: dict[str, str]
+    one_of: list[list[str]]
+
+
+class SuggestedLabel(Shape):
+    label: str
+    count: int
+    """Roughly how many images show it."""
+
+
+class ExportRequest(Shape):
+    """As the options of `tagweave export`."""
+
+    format: Literal["csv", "parquet", "jsonl", "gallery", "files", "webdataset", "cdxj"] = "csv"
+    per: Literal["image", "capture", "page", "host", "year"] = "image"
+    tagged: Annotated[list[LabelName], Field(max_length=2000)] = []
+    top: Annotated[int, Field(ge=1)] | None = None
+    unique: bool = False
+
+
+class SidecarRequest(Shape):
+    short_names: bool = False
+    """`a.xmp`, for Lightroom, in place of `a.jpg.xmp`."""
+
+
+class Done(Shape):
+    detail: str

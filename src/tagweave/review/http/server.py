@@ -7,12 +7,11 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import uvicorn
-from threadpoolctl import threadpool_limits
 
 from tagweave.errors import InputError
 from tagweave.progress import say
 from tagweave.review.http.app import create_app
-from tagweave.review.http.guards import Access
+from tagweave.review.http.guards import Access, Guard
 from tagweave.review.service import Service
 
 DEFAULT_PORT = 8765
@@ -28,23 +27,26 @@ def serve(
 ) -> None:
     """Serve the review page and the HTTP API. The page's address goes to stdout. Port 0 takes a free one."""
     access = Access.listening_on(host, token, allowed_hosts)
-    with _listen(host, port) as listener, Service(Path(workspace_path)) as service:
-        config = uvicorn.Config(
-            create_app(service, access),
-            log_level="warning",
-            ws="none",
-            lifespan="off",
-            server_header=False,
-            timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
-        )
+    with listen(host, port) as listener, Service(Path(workspace_path)) as service:
         say("Open this address in a browser. Ctrl-C stops the server; every verdict is saved as it is given.")
-        print(_page_address(host, listener.getsockname()[1], access.token), flush=True)
-        # The server's own matrices are small. More threads would only wait for cores that a refit is using.
-        with suppress(KeyboardInterrupt), threadpool_limits(1, "blas"):
-            uvicorn.Server(config).run([listener])
+        run(create_app(service, access), listener, host, access.token)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def run(app: Guard, listener: socket.socket, host: str, token: str) -> None:
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        ws="none",
+        lifespan="off",
+        server_header=False,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
+    )
+    print(_page_address(host, listener.getsockname()[1], token), flush=True)
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+
+
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

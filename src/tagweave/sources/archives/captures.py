@@ -26,7 +26,7 @@ _HEX_DIGEST = re.compile(r"[0-9A-F]{40}|[0-9A-F]{64}")
 
 
 def collect_record(
-    collector: Collector, record: Record, container: Container, archive: str, offset: int | None
+    collector: Collector, record: Record, container: Container, archive: str, offset: int | None, length: int | None
 ) -> None:
     fields = record.fields
     kind = fields.get(b"warc-type", b"").strip().lower()
@@ -36,7 +36,8 @@ def collect_record(
     if url.startswith("dns:"):
         return collector.other()
     date, record_id = _text(fields, b"warc-date"), _text(fields, b"warc-record-id")
-    capture = Capture(canonical(url), url, date, archive, offset, _digest(fields), record_id and record_id.strip("<>"))
+    record_id = record_id and record_id.strip("<>")
+    capture = Capture(canonical(url), url, date, archive, offset, _digest(fields), record_id, length)
     try:
         if not url:
             raise ItemError("damaged record", f"the record at byte {offset or record.position[1]:,} has no URL")

@@ -85,6 +85,16 @@ def read_record(stream: Stream, dialect: Dialect) -> Record | Damage:
     return Record(position, fields, stream.read(true_length), true_length)
 
 
+def extent(stream: Stream, record: Record) -> tuple[int | None, int | None]:
+    """The offset and length in its file of the record that was just read, as a CDX index has them."""
+    start = stream.offset_of(record.position)
+    if stream.is_compressed and not _pass_padding(stream):
+        end = None if stream.damage else stream.file_offset()
+    else:
+        end = stream.offset_of(stream.position())
+    return start, None if start is None or end is None else end - start
+
+
 def _pass_padding(stream: Stream) -> bool:
     while stream.need(1):
         stream.at = _padding_end(stream.data, stream.at)

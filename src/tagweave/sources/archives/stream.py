@@ -48,6 +48,10 @@ class Stream:
             return position[1]
         return None if position[1] else position[0]
 
+    def file_offset(self) -> int:
+        """How far the file has been read."""
+        return self._file.tell()
+
     def move_to(self, position: Position) -> None:
         member, inside = self.position()
         # Going back in the file to a member that was read ahead is slow over a network, or inside a ZIP file.

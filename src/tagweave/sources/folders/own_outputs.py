@@ -15,11 +15,12 @@ from tagweave.sources.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
 
 _HEAD_BYTES = 1024
 _STARTS = {
-    "report": rb"\s*<!doctype html>\s<html lang=\"en\">\s<head>\s(?:<meta [^>]*>\s)+<title>tagweave evaluation</title>",
+    "report": rb"\s*<!doctype html>\s<html lang=\"en\">\s<head>\s(?:<meta [^>]*>\s)+"
+    rb"<title>tagweave (?:evaluation|gallery)</title>",
     "model": rb"(?s:.{8})\{\"__metadata__\":\{.*\"tagweave-model\"",
-    "csv": rb"image,sha256,|image,page,host,label,|(?:page|host),(?:tags|images)[,\n]",
-    "jsonl": rb"\{\"(?:image|page|host)\":[\"n]",
-    "text": rb"[^<{*\0\n]+  (?:-|[^<{\0\n]+ (?:\d+%|\(confirmed\)))\n",
+    "csv": rb"image,sha256,|image,page,host,label,|(?:page|host|year),(?:tags|images)[,\n]",
+    "jsonl": rb"\{\"(?:image|page|host|year)\":[\"n0-9]",
+    "text": rb"[^<{*\0\n]+  (?:-|[^<{\0\n]+ (?:\d+%|\(confirmed\))|-?\d\.\d{3})\n",
 }
 _OUTPUT = re.compile(b"|".join(_STARTS.values()))
 _PICTURE_ENDS = tuple(f".{suffix}" for suffix in (*PICTURE_SUFFIXES, *RAW_SUFFIXES))

@@ -17,11 +17,12 @@ from tagweave.sources.storage import FileInfo
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
 
 WORKSPACE_MANIFEST = "tagweave-workspace.json"
+IGNORE_FILE = ".tagweave-ignore"  # Its folder is passed over, unless that is the source itself.
 OUTSIDE = "link leads outside the source"
 
 # Labels, outputs and sidecars come and go beside the photos. They must not make a source look changed.
 _NEVER_READ = re.compile(
-    rf"\A(\._|~\$|\.~lock|{re.escape(PARTIAL_PREFIX)}|\.DS_Store\Z|desktop\.ini\Z)"
+    rf"\A(\._|~\$|\.~lock|{re.escape(PARTIAL_PREFIX)}|\.DS_Store\Z|desktop\.ini\Z|\.tagweave-ignore\Z)"
     r"|\A[^?@]*\.(csv|tsv|xlsx|jsonl?|ndjson|xmp|xml|txt|md|log|js|py|ya?ml|toml|safetensors|cdxj?|idx|db|aae)\Z",
     re.IGNORECASE,
 )
@@ -114,7 +115,7 @@ def can_matter(child: FileInfo) -> bool:
 
 def _name_can_matter(child: FileInfo) -> bool:
     if child.is_folder:
-        return not _SYSTEM_FOLDER.fullmatch(child.name) and not _is_workspace(child.path)
+        return not _SYSTEM_FOLDER.fullmatch(child.name) and not _is_set_aside(child.path)
     return not _NEVER_READ.match(child.name)
 
 
@@ -126,8 +127,9 @@ def _contains(folder: str, path: str) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def _is_workspace(folder: str) -> bool:
-    return not logins.is_url(folder) and os.access(f"{folder}/{WORKSPACE_MANIFEST}", os.F_OK)
+def _is_set_aside(folder: str) -> bool:
+    marks = (f"{folder}/{name}" for name in (WORKSPACE_MANIFEST, IGNORE_FILE))
+    return not logins.is_url(folder) and any(os.access(mark, os.F_OK) for mark in marks)
 
 
 def _refusal(child: FileInfo, root: str, siblings: set[str]) -> str:

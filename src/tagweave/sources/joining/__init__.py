@@ -9,16 +9,18 @@ from tagweave.sources.joining.keys import CaptureIndex, collect, hashed, seconds
 from tagweave.sources.joining.revisits import with_revisits
 from tagweave.sources.joining.shows import find_shows
 from tagweave.sources.rows import SCHEMAS, Kind
+from tagweave.sources.storage.locations import SIZE_IN_LOCATION
 
 
 def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
-    """The tables images, addresses, pages, links, shows, missing and skipped. Each id is a row number.
+    """The tables images, addresses, captures, pages, links, shows, missing and skipped. Each id is a row number.
 
     Every row of `skipped` is a record that the scan counted as used.
     """
     scanned = with_revisits({name: tables.get(name, pl.LazyFrame(schema=schema)) for name, schema in SCHEMAS.items()})
     captures, superseded = _good_captures(scanned["images"])
-    images, addresses, versions = _images(captures)
+    images, addresses, captures = _images(captures)
+    versions = captures.select("address_id", "image_id", node=hashed("key"), time=seconds())
     pages = _pages(_without_bare_folders(scanned["pages"], scanned["references"]))
     page_ids = pages.select("page_id", source=hashed("key"))
 
@@ -33,6 +35,7 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
     return {
         "images": images.lazy(),
         "addresses": addresses.lazy(),
+        "captures": _records(captures),
         "pages": pages.drop("key").lazy(),
         "links": _links(edges, page_ids),
         "shows": find_shows(edges, page_ids, versions, references.select("row", "caption", "nearby")),
@@ -43,7 +46,7 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
 
 def _good_captures(images: pl.LazyFrame) -> tuple[pl.DataFrame, pl.LazyFrame]:
     """A capture that was cut short gives way to a whole one of the same URL."""
-    captures = collect(images.drop("digest", "record_id"))
+    captures = collect(images.drop("record_id"))
     cut = captures.filter(~pl.col("is_whole"))
     whole = captures.select("key", "sha256", "is_whole").join(cut, on="key", how="semi").filter("is_whole")
     beaten = cut.join(whole, on="key", how="semi").join(whole, on=["key", "sha256"], how="anti")
@@ -54,19 +57,28 @@ def _good_captures(images: pl.LazyFrame) -> tuple[pl.DataFrame, pl.LazyFrame]:
 
 
 def _images(captures: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """Distinct images, their addresses, and the capture times of each. The first real capture gives the provenance."""
+    """Distinct images, their addresses, and the captures of each. The first real capture gives the provenance."""
     captures = captures.sort(
         "sha256", "is_revisit", "captured", "archive", "offset", "location", "caption", nulls_last=True
     )
     captures = captures.with_columns(image_id=pl.col("sha256").rle_id().cast(pl.UInt32))
     images = captures.select("image_id", "sha256", "width", "height", "location").filter(_starts_run("image_id"))
-    captures = captures.drop("sha256", "width", "height", "location").sort("address", "image_id", maintain_order=True)
+    size = pl.col("location").str.extract(SIZE_IN_LOCATION).cast(pl.Int64)
+    captures = captures.with_columns(size=size).drop("sha256", "width", "height", "location")
+    captures = captures.sort("address", "image_id", maintain_order=True)
     captures = captures.with_columns(is_first=_starts_run("address") | _starts_run("image_id"))
     captures = captures.with_columns(address_id=pl.col("is_first").cum_sum().cast(pl.UInt32) - 1)
     addresses = captures.filter("is_first").select(
         "address_id", "address", "image_id", "captured", "archive", "offset", "path", "caption"
     )
-    return images, addresses, captures.select("address_id", "image_id", node=hashed("key"), time=seconds())
+    return images, addresses, captures
+
+
+def _records(captures: pl.DataFrame) -> pl.LazyFrame:
+    """A file that two sources hold was captured once."""
+    identity = ["address_id", "captured", "archive", "offset"]
+    columns = captures.lazy().select(*identity, "length", "digest", "type", "size", "is_revisit", "is_first")
+    return columns.unique(identity, keep="first", maintain_order=True)
 
 
 def _starts_run(column: str) -> pl.Expr:

@@ -8,7 +8,7 @@ from tagweave.sources.joining.keys import collect, hashed, seconds
 from tagweave.sources.rows import SCHEMAS
 
 _ORIGINALS = ("images", "pages", "unused")
-_OWN_COLUMNS = ("key", "address", "captured", "archive", "offset")
+_OWN_COLUMNS = ("key", "address", "captured", "archive", "offset", "length")
 
 
 def with_revisits(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
@@ -22,7 +22,7 @@ def with_revisits(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]
     def copies(name: str, *own: str) -> pl.LazyFrame:
         originals = tables[name].with_row_index("row").rename({"key": "from_key", "captured": "from_captured"})
         repeats = found.filter(table=_ORIGINALS.index(name)).select("row", *_OWN_COLUMNS, *own)
-        return collect(originals.drop("address", "archive", "offset", *own).join(repeats, on="row")).lazy()
+        return collect(originals.drop("address", "archive", "offset", "length", *own).join(repeats, on="row")).lazy()
 
     pages = copies("pages", "host")
     moved = pages.filter(pl.col("key") != pl.col("from_key")).select("from_key", "from_captured", "key", "captured")

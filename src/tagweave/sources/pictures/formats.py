@@ -3,6 +3,7 @@
 import re
 
 from tagweave.errors import ItemError
+from tagweave.sources.suffixes import RAW_SUFFIXES
 
 HEAD_BYTES = 4096
 MAX_PIXELS = 128_000_000
@@ -30,6 +31,22 @@ _SIGNATURES = {
     "JPEG_XL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
     "RAW": rb"\0\0..ftypcrx |FUJIFILMCCD-RAW|IIR[OS]\x08\0|IIU\0\x18\0",
 }
+# Each format's media type, and the suffixes of its files, the usual one first.
+_NAMES = {
+    "JPEG": ("image/jpeg", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "PNG": ("image/png", ".png", ".apng"),
+    "GIF": ("image/gif", ".gif"),
+    "WEBP": ("image/webp", ".webp"),
+    "AVIF": ("image/avif", ".avif"),
+    "HEIF": ("image/heic", ".heic", ".heif", ".hif"),
+    "TIFF": ("image/tiff", ".tif", ".tiff", *(f".{suffix}" for suffix in RAW_SUFFIXES)),
+    "BMP": ("image/bmp", ".bmp"),
+    "ICO": ("image/vnd.microsoft.icon", ".ico"),
+    "JPEG2000": ("image/jp2", ".jp2", ".j2k"),
+    "PSD": ("image/vnd.adobe.photoshop", ".psd"),
+    "PPM": ("image/x-portable-anymap", ".ppm", ".pgm", ".pbm", ".pnm"),
+    "SVG": ("image/svg+xml", ".svg"),
+}
 _UNSUPPORTED = {"JPEG_XL": "JPEG XL", "RAW": "camera raw file"}
 _SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)
 
@@ -44,6 +61,14 @@ def require_format(data: bytes) -> str:
     if kind is None or kind in _UNSUPPORTED:
         raise ItemError("unsupported image format", _UNSUPPORTED.get(kind or "", "not a known kind of image"))
     return kind
+
+
+def media_type(data: bytes) -> str:
+    return _NAMES[require_format(data)][0]
+
+
+def suffixes(data: bytes) -> tuple[str, ...]:
+    return _NAMES[require_format(data)][1:]
 
 
 def check_size(width: int, height: int, kind: str) -> None:

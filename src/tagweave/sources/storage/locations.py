@@ -8,6 +8,8 @@ from isal.isal_zlib import crc32
 
 from tagweave.sources.folders.moves import Move
 
+SIZE_IN_LOCATION = r"(\d+), ?\d+, ?[01]\]$"
+
 
 class Container(NamedTuple):
     """A file, or with `member` a WARC inside a WACZ. For Parquet, `member` is the column."""

@@ -1,1 +1,3 @@
-"""Pictures that come as rows: WebDataset and Parquet shards."""
+"""Pictures that come as rows: WebDataset and Parquet shards, and lists of paths."""
+
+CAPTION_CHARACTERS = 1000

@@ -6,13 +6,12 @@ from typing import BinaryIO
 from tagweave.errors import ItemError
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector, Place
-from tagweave.sources.pages.parsing import CAPTION_CHARACTERS
 from tagweave.sources.pictures import is_picture
 from tagweave.sources.pieces import SourceEntry
 from tagweave.sources.printable import tidy
 from tagweave.sources.storage.locations import Container
 from tagweave.sources.suffixes import ARCHIVE_NAME, PICTURE_NAME
-from tagweave.sources.tables import tar
+from tagweave.sources.tables import CAPTION_CHARACTERS, tar
 from tagweave.sources.urls import canonical
 
 _MOST_IMAGES_A_SAMPLE = 4
@@ -85,6 +84,6 @@ def _tar_images(
 
 def _row_image(collector: Collector, capture: Capture, data: bytes, place: Place, caption: str | None) -> None:
     try:
-        collector.image(capture, data, place, caption=tidy(caption or "", 2 * CAPTION_CHARACTERS) or None)
+        collector.image(capture, data, place, caption=tidy(caption or "", CAPTION_CHARACTERS) or None)
     except ItemError as error:
         collector.skip(capture.address, error)

@@ -9,13 +9,15 @@ import polars as pl
 from tagweave import logins
 from tagweave.files import PARTIAL_PREFIX, delete
 from tagweave.workspace.catalog import table_file
-from tagweave.workspace.catalog_tables import TABLES, seal_catalog, write_tables
+from tagweave.workspace.catalog_tables import seal_catalog, write_tables
 from tagweave.workspace.format_1.manifest import looks_whole, sampled, scrub_table, urls_with_logins, without_logins
 from tagweave.workspace.manifest import FORMAT, Manifest
 from tagweave.workspace.relocation import settled
 from tagweave.workspace.scans import Scan, read_scans, seal_scan
 from tagweave.workspace.seals import is_whole_parquet, unbroken_seal
 from tagweave.workspace.store import Workspace
+
+_TABLES = "images", "addresses", "pages", "links", "shows", "missing", "skipped", "failures"
 
 
 def upgrade(workspace: Workspace) -> None:
@@ -62,11 +64,12 @@ def _seal(workspace: Workspace, manifest: Manifest) -> None:
     folders = [workspace.scan_folder / name for source in manifest.sources.values() for name in source.scans]
     whole = [folder for folder in folders if looks_whole(folder) and any(folder.glob("counts.*"))]
     if _has_whole_catalog(workspace):
+        is_sound = _join_again(workspace, list(dict.fromkeys(whole)))
         seal_catalog(workspace.vectors)
-        if len(whole) == len(folders) and not _give_the_catalog(workspace, list(dict.fromkeys(whole))):
+        if len(whole) == len(folders) and not is_sound:
             return
     for folder in whole:
-        seal_scan(folder)
+        seal_scan(folder, version=1)
 
 
 def _has_whole_catalog(workspace: Workspace) -> bool:
@@ -75,15 +78,19 @@ def _has_whole_catalog(workspace: Workspace) -> bool:
         shards = workspace.vectors.places().select("shard").unique().collect()["shard"]
     except (FileNotFoundError, ValueError, EOFError, pl.exceptions.PolarsError):
         return False
-    tables = [table_file(workspace.catalog.folder, name) for name in TABLES]
+    tables = [table_file(workspace.catalog.folder, name) for name in _TABLES]
     return all(map(is_whole_parquet, [*tables, *(workspace.vectors.shards.folder / name for name in shards)]))
 
 
-def _give_the_catalog(workspace: Workspace, folders: list[Path]) -> bool:
-    """A scan had no file for an empty table, so only the join can tell that one was deleted."""
+def _join_again(workspace: Workspace, folders: list[Path]) -> bool:
+    """Add the table of captures, if the scans give this catalog. They had no file for an empty table, so only the
+    join can tell that one was deleted.
+    """
     catalog = workspace.catalog
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=workspace.catalog_folder) as again:
         write_tables(Path(again), read_scans([Scan(folder) for folder in folders]), catalog.failures.collect())
-        files = ([table_file(folder, name) for name in TABLES] for folder in (Path(again), catalog.folder))
+        files = ([table_file(folder, name) for name in _TABLES] for folder in (Path(again), catalog.folder))
         new, old = ([pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in f] for f in files)
+        if new == old:
+            table_file(Path(again), "captures").replace(table_file(catalog.folder, "captures"))
     return new == old

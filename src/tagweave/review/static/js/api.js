@@ -18,13 +18,13 @@ const headers = { "Content-Type": "application/json" };
 /** From now on, a server that has another workspace open refuses this page. */
 export const keepTo = (workspace) => (headers["Tagweave-Workspace"] = workspace);
 
-async function call(path, options) {
+async function call(path, options, read = (response) => response.json()) {
   const signal = AbortSignal.timeout(QUICK_PATHS.includes(path.split("?")[0]) ? QUICK_MS : SLOW_MS);
   let response, text;
   try {
     response = await fetch(`api/${path}`, { headers, signal, cache: "no-store", ...options });
+    if (response.ok) return await read(response);
     text = await response.text();
-    if (response.ok) return JSON.parse(text);
   } catch {
     throw new Outage("The server does not answer. Is tagweave review still running?");
   }
@@ -41,5 +41,15 @@ export function get(path, parameters = {}) {
 }
 
 export const send = (method, path, body, options) => call(path, { method, body: JSON.stringify(body), ...options });
+
+/** Has the browser save the answer, however long it takes. Returns the file's name. */
+export const download = (path, body) =>
+  call(path, { method: "POST", body: JSON.stringify(body), signal: null }, async (response) => {
+    const [, name] = response.headers.get("Content-Disposition").split('"');
+    const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(await response.blob()), download: name });
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), SLOW_MS);
+    return name;
+  });
 
 export const thumbnail = (sha256, size = "small") => `api/images/${sha256}/thumbnail?size=${size}`;

@@ -46,6 +46,7 @@ const SHORTCUTS = [
   { keys: ["l"], does: "New label", run: focus("label-name") },
   { keys: ["/"], does: "Search by words", run: focus("words") },
   { keys: ["t"], does: "Threshold; then the arrows move it", run: focus("slider") },
+  { keys: ["e"], does: "Export", run: press("show-export") },
   { keys: ["b"], does: "Blur", run: press("blur"), inDetail: true },
   { keys: ["g"], does: "Greyscale", run: press("grey"), inDetail: true },
   { keys: ["v"], does: "Hold to see the current image without blur", run: () => peek(true), inDetail: true },
@@ -61,6 +62,7 @@ function belongsToControl(key, target) {
 
 function onKey(event) {
   let key = event.key.toLowerCase();
+  if (byId("export").open) return undefined;
   if (key === "escape" && event.target.matches("input")) return currentCard() ? currentCard().node.focus() : event.target.blur();
   if (byId("help").open || belongsToControl(key, event.target)) return undefined;
   // AltGr and Option type brackets on many layouts, so only letters and digits leave Alt to the browser.

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from tagweave.errors import InputError
-from tagweave.labels.files import columns
-from tagweave.labels.files.reading import MAX_BYTES, check_table_size
-from tagweave.labels.files.tables import Table, numbered, with_named_columns
+from tagweave.spreadsheets import columns
+from tagweave.spreadsheets.reading import MAX_BYTES, check_table_size
+from tagweave.spreadsheets.tables import Table, numbered, with_named_columns
 
 _MAX_UNPACKED_BYTES = 4 * MAX_BYTES
 

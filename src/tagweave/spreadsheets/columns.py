@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tagweave.labels.entries import Subject
+from tagweave.spreadsheets import Subject
 
 _PICTURE = r"(?:image|img|photo|picture|pic)"
 # Best first: a table with `id` and `file_name` names its images by the second.

@@ -52,6 +52,12 @@ def signature(image: "Image") -> bytes:
     return size + small.getchannel("Y").tobytes() + blue.tobytes() + red.tobytes()
 
 
+def thumbnails(signatures: Bytes) -> tuple[Bytes, Bytes]:
+    """The grey ones (n, 24, 24), and those of blue and red (n, 2, 6, 6)."""
+    grey, colour = signatures[:, _GREY], signatures[:, _COLOUR]
+    return grey.reshape(-1, _GREY_SIDE, _GREY_SIDE), colour.reshape(-1, 2, _COLOUR_SIDE, _COLOUR_SIDE)
+
+
 def duplicate_groups(signatures: Bytes, vectors: Vectors) -> Indices:
     """For each image, the lowest index in its group. Both arrays may be memory-mapped.
 

@@ -8,9 +8,9 @@ from itertools import islice
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.files import columns
-from tagweave.labels.files.reading import MAX_CELLS, check_table_size
-from tagweave.labels.files.tables import HEADER_SEARCH_ROWS, Table, find_heading, grid_of, with_header
+from tagweave.spreadsheets import columns
+from tagweave.spreadsheets.reading import MAX_CELLS, check_table_size
+from tagweave.spreadsheets.tables import HEADER_SEARCH_ROWS, Table, find_heading, grid_of, with_header
 
 _BATCH_CELLS = 500_000
 _END = "\0"  # Read as a last row of its own, unless a quotation mark was left open.

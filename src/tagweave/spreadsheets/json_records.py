@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from tagweave.errors import InputError
-from tagweave.labels.files import columns
-from tagweave.labels.files.reading import check_table_size, storable
-from tagweave.labels.files.tables import Table, grid_of, with_named_columns
+from tagweave.spreadsheets import columns
+from tagweave.spreadsheets.reading import check_table_size, storable
+from tagweave.spreadsheets.tables import Table, grid_of, with_named_columns
 
 _MAX_JSON_CONTAINERS = 10_000_000
 _MAX_JSON_VALUES = 25_000_000

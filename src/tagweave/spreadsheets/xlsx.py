@@ -8,8 +8,8 @@ from dataclasses import replace
 import fastexcel
 
 from tagweave.errors import InputError
-from tagweave.labels.files.reading import MAX_BYTES, check_table_size
-from tagweave.labels.files.tables import Table, numbered, with_header
+from tagweave.spreadsheets.reading import MAX_BYTES, check_table_size
+from tagweave.spreadsheets.tables import Table, numbered, with_header
 
 _XLSX_FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})(\d{1,12})["'][^<>/]{0,200}>""")
 

@@ -1,4 +1,4 @@
-"""Reading a label file's bytes and text within limits, and tidying what people type."""
+"""Reading a file's bytes and text within limits, and tidying what people type."""
 
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.identity import SPACES
+from tagweave.spreadsheets import SPACES
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 5_000_000

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from tagweave.errors import InputError
-from tagweave.labels.entries import Subject
-from tagweave.labels.files import columns
-from tagweave.labels.files.reading import trimmed
+from tagweave.spreadsheets import Subject, columns
+from tagweave.spreadsheets.reading import trimmed
 
 HEADER_SEARCH_ROWS = 100
 _NO_HEADER = "no column is called image, page or host; start the table with a header row such as: image,labels"
