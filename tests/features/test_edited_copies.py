@@ -41,7 +41,11 @@ def originals_of(images, vectors):
 
 
 def test_a_slow_pan_is_not_one_picture():
-    wide = Image.fromarray(np.random.default_rng(0).integers(256, size=(9, 48, 3), dtype=np.uint8)).resize((1600, 300))
+    wide = (
+        Image.fromarray(np.random.default_rng(0).integers(256, size=(9, 48), dtype=np.uint8))
+        .resize((1600, 300))
+        .convert("RGB")
+    )
     frames = [wide.crop((left, 0, left + 400, 300)) for left in range(0, 1200, 20)]
     places = np.arange(len(frames))
     assert 3 <= originals_of(frames, np.exp(-(((places[:, None] - places) / 10) ** 2))).sum() < len(frames) / 2

@@ -142,8 +142,8 @@ def test_frames_in_a_workspace_are_added_once_labelled_and_moved(tiny_encoder, t
     assert Project("work").status()["labelled"] == 0
 
 
-def vectors(width=8, seed=0):
-    return np.random.default_rng(seed).normal(0, 0.3, (12, width)) + 5 * np.eye(width)[np.arange(12) % 3]
+def vectors(width=8):
+    return np.random.default_rng(0).normal(0, 0.3, (12, width)) + 5 * np.eye(width)[np.arange(12) % 3]
 
 
 @pytest.mark.parametrize("kind", ["frame", "csv", "shard"])
@@ -169,7 +169,7 @@ def test_vectors_that_are_missing_or_have_changed_are_refused():
     (project := Project()).add(frame(vectors()), vector_column="v")
     before = project.table(vectors=True)
     for source, cause in [
-        (frame(vectors(seed=1)), "of 12 images are not those added before"),
+        (frame(-vectors()), "of 12 images are not those added before"),
         (frame(vectors(4)), "4 numbers, and those added before have 8"),
         (frame(["x"] * 12), "lists of 2 to"),
         ("photos", "photos is no local table with a column 'v'"),

@@ -34,8 +34,9 @@ def test_a_job_begins_and_ends_in_the_browser(browser, example_site, tmp_path):
         page = user.open().page
         page.locator("#suggested").get_by_role("button", name="coffee").click()
         expect(page.locator("#title")).to_have_text("coffee")
-        page.click("#show-export")
+        server.settle()
         user.look()
+        page.click("#show-export")
         user.press("n")  # It is not for the card behind the dialog.
         page.select_option("[name=format]", "xmp")
         page.click("#export-go")
@@ -50,8 +51,10 @@ def test_a_job_begins_and_ends_in_the_browser(browser, example_site, tmp_path):
         )
         page.select_option("[name=per]", "image")
         page.select_option("[name=tagged]", "coffee")
-        with page.expect_download() as download:
-            page.click("#export-go")
-        assert download.value.suggested_filename == "tags.csv"
-        if browser.browser_type.name == "chromium":  # Playwright cannot reach a stock Firefox's downloads.
-            assert pl.read_csv(Path(download.value.path()))["image"].to_list() == [str(photos / "05.jpg")]
+        downloads = []
+        page.on("download", lambda download: downloads.append(download))
+        page.click("#export-go")
+        expect(page.locator("#export-result")).to_have_text("Saved tags.csv.")
+        if browser.browser_type.name == "chromium":  # Playwright is not told of a stock Firefox's downloads.
+            [download] = downloads or [page.wait_for_event("download")]
+            assert pl.read_csv(Path(download.path()))["image"].to_list() == [str(photos / "05.jpg")]

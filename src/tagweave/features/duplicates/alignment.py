@@ -12,6 +12,7 @@ from tagweave.arrays import Array, Singles
 
 _BLURS = 2.0, 1.5, 1.5, 1.0, 1.0, 0.7, 0.7  # In cells, a step each: coarse shapes first.
 _NOISE = 1.0  # In grey levels.
+_MOST_CELLS = 0.8
 _MOST_ZOOM, _MOST_SHIFT = 1.7, 0.4
 
 
@@ -48,12 +49,13 @@ def mismatch(first: Singles, second: Singles, overlay: Overlay) -> Singles:
 
 
 def colour_difference(first: Singles, second: Singles, overlay: Overlay) -> Singles:
-    """Of two colour thumbnails (n, 2, side, side), in levels, beyond what a change of brightness explains."""
+    """Of two colour thumbnails (n, 2, side, side), in levels, in most cells, beyond a change of brightness."""
     planes = [_laid_over(first[:, plane] - 128, overlay) for plane in range(2)]
     moved, covered = np.hstack([plane[0] for plane in planes]), planes[0][1]
     fixed, inside = second.reshape(moved.shape) - 128, np.tile(_cells(covered), (1, 2, 1))
     gain = (_mean(moved * fixed, inside) / (_mean(moved**2, inside) + 1e-6)).clip(1 / 2, 2)
-    return np.asarray(np.sqrt(_mean((gain[:, None, None] * moved - fixed) ** 2, inside)))
+    errors, weights = (part.reshape(len(first), -1) for part in (np.abs(gain[:, None, None] * moved - fixed), inside))
+    return np.asarray(np.quantile(errors, _MOST_CELLS, axis=1, weights=weights + 1e-9, method="inverted_cdf"))
 
 
 def _compared(first: Singles, second: Singles, overlay: Overlay, blur: float) -> tuple[Singles, ...]:
