@@ -4,11 +4,16 @@ import base64
 import gzip
 import hashlib
 import io
+import os
 import random
+import shutil
+import subprocess
 import tarfile
 import uuid
+import zipfile
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 DATE = "2024-05-01T12:00:00Z"
@@ -106,3 +111,18 @@ def write_tree(folder, files):
 def _header(first_line, fields):
     lines = [first_line, *(f"{name}: {value}" for name, value in fields.items() if value is not None), "", ""]
     return "\r\n".join(lines).encode("utf-8", "surrogateescape")
+
+
+def tool(name, *arguments):
+    """Runs a format's own program."""
+    if shutil.which(name) is None:
+        assert not os.environ.get("CI"), f"CI must install {name}"
+        pytest.skip(f"needs {name}")
+    subprocess.run([name, *map(str, arguments)], check=True, capture_output=True)
+
+
+def zip_bytes(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()

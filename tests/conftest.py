@@ -92,6 +92,19 @@ def project(crawl, tiny_encoder):
 
 
 @pytest.fixture
+def added(tmp_path, monkeypatch, tiny_encoder):
+    """Adds sources from the current folder, a new one, and returns the project."""
+    from tagweave import Project
+
+    def add(*sources):
+        (project := Project()).add(*sources, encoder=tiny_encoder)
+        return project
+
+    monkeypatch.chdir(tmp_path)
+    return add
+
+
+@pytest.fixture
 def fitted(project):
     project.label("train.csv")
     project.fit()

@@ -22,6 +22,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         if self.command == "GET":
+            server.sent += len(data)
             self.wfile.write(data)
 
     do_HEAD = do_GET
@@ -35,6 +36,7 @@ def serving(folder):
     """Set `login` to "user:password" or a query, and `fault` to a function from a request to a status or None."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.folder, server.login, server.fault, server.requests = folder, None, lambda request: None, 0
+        server.sent = 0
         server.host = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

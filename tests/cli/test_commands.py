@@ -63,7 +63,7 @@ def test_status_and_inspect(project, capsys):
     ("arguments", "message"),
     [
         ("add nowhere.warc.gz", "nowhere.warc.gz: no such file"),
-        ("add notes.warc", "notes.warc: is damaged, or is not a WARC"),
+        ("add notes.warc", "notes.warc: is damaged, or is not a web archive"),
         ("add birds.warc.gz --min-size 0", "1 or more"),
         ("add birds.warc.gz --encoder ./nowhere", "no encoder folder"),
         ("label nowhere.csv", "nowhere.csv"),

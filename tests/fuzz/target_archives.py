@@ -58,6 +58,7 @@ def seeds():
         b.response(url, chunked, headers={"Transfer-Encoding": "chunked"}) + b.revisit(url),
         b.response(url, b"a{background:url(a)}", "text/css") + b.record(url, image, "resource"),
         *(b.response(url, code(image), headers={"Content-Encoding": name}) for name, code in coders.items()),
+        b.record(url, b"POST / HTTP/1.1\r\n", "request", fields={"A": "\r\n b"}) + b.response(url, b"<p>"),
         b"".join(b.arc_records([(url, b.http(image)), (url + "a", b.http(b"<p>"))])),
         b.tar_bytes({"é.png": image, "é.json": b'{"url": "u", "caption": "c"}', "é.txt": b"t"}).rstrip(b"\0"),
     ]

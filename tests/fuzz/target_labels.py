@@ -8,17 +8,18 @@ from pathlib import Path
 
 import polars as pl
 import xlsxwriter
+from builders import write
 
 from tagweave.errors import InputError, ItemError
 from tagweave.labels.files import read_labels
 from tagweave.labels.files.matching import match_images, match_pages
 from tagweave.labels.names import read_names
 from tagweave.labels.xmp.keywords import Keywords, keyed
-from tagweave.labels.xmp.packet import Packet
 from tagweave.outputs.sidecar_tags import Labels, SidecarTags, set_tags
+from tagweave.sources.metadata.packet import Packet
 
 WORDS = [b"image", b"labels", b"value", b"page", b"host", b"-1", b"yes", b"|", b'"', b"\t", b".jpg", b"null", b"Total"]
-_KINDS = ["csv", "json", "xml", "xmp", "xlsx", "parquet", "names", "match"]
+_KINDS = ["csv", "json", "xml", "xmp", "xlsx", "parquet", "names", "match", "yaml"]
 _ADDRESSES = pl.DataFrame(
     {"address": ["p/a.jpg", "https://a.org/b%20c.png?x=1"], "sha256": ["1", "2"], "path": ["/h/p/a.jpg", None]}
 )
@@ -44,6 +45,10 @@ def seeds():
         ("json", json.dumps(coco).encode()),
         ("xml", b"<annotation><object><name>cat</name><difficult>1</difficult></object></annotation>"),
         ("xmp", packet.to_bytes().replace(b"cat", b"a/b|c", 3)),
+        ("csv", b"# Hosts\n0.0.0.0 a.org\nb.org"),
+        ("xml", b'<annotations><image name="a"><tag label="cat"/></image></annotations>'),
+        ("json", b'[{"data": {"image": "a"}, "annotations": [{"result": [{"value": {"choices": ["cat"]}}]}]}]'),
+        ("yaml", b"names: [cat, dog]\n#1 .5 .5 .1 .1"),
         ("xlsx", workbook.getvalue()),
         ("parquet", parquet.getvalue()),
         ("names", b'dog="a dog, running",cat'),
@@ -66,6 +71,7 @@ def check(data):
     else:
         with tempfile.TemporaryDirectory() as folder, suppress(InputError):
             (path := Path(folder, f"labels.{kind}")).write_bytes(content)
+            write(Path(folder, "labels/a.txt"), content.rpartition(b"#")[2])
             file = read_labels(path)
             assert set(file.verdicts["label"].drop_nulls()) <= set(file.labels)
             assert not file.verdicts["name"].has_nulls()

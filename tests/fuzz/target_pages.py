@@ -37,6 +37,7 @@ def seeds():
         b"<style>@import 'a';/**/p{background:url( b\\) )}</style><td background=c style='x:url(&quot;d&quot;)'>",
         b"<nav><img></nav><div><img src=b><p class=caption>c</div><script><img></script><svg><image href=a /></svg>",
         b"<img src='data:image/gif;base64," + inline + b"'><object data=a.svg></object><video poster=a><iframe src=b>",
+        b"<style>p{--a:url(a)}</style><ul><li><img src=w data-src=b>B<li><img src=w style='background:var(--a)'>C",
         b"https://a.example/b%20c/d?e=f",
     ]
     return [bytes([number]) + page for page in pages for number in range(len(RESOLVERS))]

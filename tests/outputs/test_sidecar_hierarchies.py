@@ -4,7 +4,7 @@ from sidecar_tools import edit, export, fields, packet, said
 from tagweave.labels.files import read_labels
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.labels.xmp.keywords import DIGIKAM, FLAT, LIGHTROOM
-from tagweave.labels.xmp.packet import Packet
+from tagweave.sources.metadata.packet import Packet
 
 PARENTS = {"dog": "Animals", "cat": "Animals", "AC/DC": "Music"}
 

@@ -14,7 +14,7 @@ from sites import image_url, read_rows
 from tagweave import InputError, Project
 from tagweave.cli import run
 from tagweave.labels.entries import ThresholdChosen
-from tagweave.labels.xmp.packet import Packet
+from tagweave.sources.metadata.packet import Packet
 from tagweave.workspace.store import Workspace
 
 A, B, C = (image_url("birds", page, 0) for page in range(3))

@@ -18,6 +18,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, Self, TypeVar
@@ -117,6 +118,19 @@ class WorkerPool:
             return self._workers[thread]
 
 
+def isolated(function: Callable[[Item], Result], item: Item, timeout: float) -> Result:
+    """One call in a worker that is kept for the next. Raises ItemError for a crash or a hang too."""
+    [result] = _single_worker(timeout).map(function, [item])
+    if isinstance(result, ItemError):
+        raise result
+    return result
+
+
+@cache
+def _single_worker(timeout: float) -> WorkerPool:
+    return WorkerPool(1, timeout)
+
+
 def _batches(items: Iterable[Item], limit: int, weigh: Callable[[Item], float]) -> Iterator[list[Item]]:
     group, weight = [], 0.0
     for item in items:
@@ -176,17 +190,20 @@ def _serve() -> None:
     if sys.platform == "linux":  # Ends even a worker that is stuck in C code with the interpreter's lock.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     requests: SimpleQueue[bytes] = SimpleQueue()
-    with os.fdopen(os.dup(1), "wb") as replies, Path(os.devnull).open("w") as nowhere:
+    with os.fdopen(os.dup(1), "wb") as replies, Path(os.devnull).open("r+") as nowhere:
+        # On Windows, importing NumPy hangs while another thread waits on the standard input (numpy issue 24290).
+        pipe = os.fdopen(os.dup(0), "rb")
+        os.dup2(nowhere.fileno(), 0)
         os.dup2(2, 1)  # What a library prints must not land among the replies.
-        threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+        threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
         while True:
             _send(replies, _answer(requests.get(), nowhere))
 
 
-def _listen(requests: SimpleQueue[bytes]) -> None:
+def _listen(pipe: IO[bytes], requests: SimpleQueue[bytes]) -> None:
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(pipe))
     finally:
         os._exit(0)
 

@@ -10,6 +10,7 @@ from tagweave.workspace.catalog import Catalog
 # The image's own captions and address; the words around it; the title, description and address of its pages.
 FIELDS = ("own", "nearby", "page")
 _MOST_PLACES = 8  # A logo's millionth page adds nothing to its eighth.
+_MOST_STARTS = 1000
 _IMAGES_A_SCAN = 500_000
 _IMAGES_A_BATCH = 25_000
 
@@ -25,7 +26,10 @@ def text_fields(catalog: Catalog, chosen: pl.Expr | None = None) -> pl.LazyFrame
     shows = shows.select("image_id", "page_id", "caption", "nearby").with_columns(pl.col("caption").fill_null(""))
     shows = shows.sort(pl.col("caption") == "", maintain_order=True).filter(first_places)
     pages = shows.select("image_id", "page_id").join(catalog.pages, on="page_id", maintain_order="left")
-    words = address_words(pl.col("address"))
+    above = "|".join(
+        map(pl.escape_regex, sorted(catalog.summary.get("above", []), key=len, reverse=True)[:_MOST_STARTS])
+    )
+    words = address_words(pl.col("address").str.replace(f"^(?:{above})", ""))
     sources = {
         "own": [(shows, pl.col("caption")), (addresses, pl.col("caption")), (addresses, words)],
         "nearby": [(shows, pl.col("nearby"))],

@@ -34,6 +34,7 @@ def address_words(address: pl.Expr) -> pl.Expr:
     return (
         address.map_batches(unescaped, pl.String, is_elementwise=True)
         .str.replace(r"^[a-zA-Z]+://(www\.)?", "")
+        .str.replace(r"#t=[0-9.]+$", "")
         .str.replace(r"\.[a-zA-Z0-9]{2,5}($|[?#])", " ")
         .str.replace_all(r"[0-9a-fA-F]{12,}|\b[0-9a-f]*[0-9][0-9a-f]{3,}\b|[0-9]+", " ")
         .str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2")

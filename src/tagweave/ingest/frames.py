@@ -12,6 +12,7 @@ import polars as pl
 
 from tagweave.errors import InputError, ItemError
 from tagweave.files import atomic
+from tagweave.labels.files.data_sets import class_names, with_class_names
 from tagweave.sources.pictures.loading import is_in_memory, picture_bytes
 from tagweave.sources.tables.listings import caption_columns, captions_in, read_listing
 from tagweave.spreadsheets import columns
@@ -61,6 +62,8 @@ class FrameSource:
 def store_labels(frame: Any, workspace: Path) -> Path:
     """A picture itself is named by its hash."""
     rows = as_polars(frame)
+    if hasattr(type(frame), "features"):
+        rows = with_class_names(rows, class_names(frame.features.to_dict()))
     if (pictures := _pictures_in(rows)) is not None:
         others = [column for column in rows if column.name not in (pictures.name, "image")]
         rows = pl.DataFrame([_hashes(_loaded(pictures)[0]).alias("image"), *others])

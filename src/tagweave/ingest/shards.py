@@ -15,10 +15,12 @@ from tagweave.features.embedding import NO_VECTOR, NOT_FINITE, Embedder, GivenVe
 from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
 from tagweave.sources.pictures import OUT_OF_MEMORY
+from tagweave.sources.pictures.identity import is_frame
 from tagweave.sources.pieces import Piece
 from tagweave.sources.reading import read_images
 from tagweave.sources.scanning import scan
 from tagweave.sources.storage import DENIED, UNREADABLE
+from tagweave.sources.suffixes import RAW_NAME
 from tagweave.workspace.scans import Scan, write_scan
 from tagweave.workspace.shared_vectors import SharedVectors
 from tagweave.workspace.vectors import VectorRow, VectorShards
@@ -63,7 +65,10 @@ def may_pass(reason: str, detail: str) -> bool:
 
 def scan_all(jobs: Sequence[ScanJob], advance: Advance, runner: "RayRunner | None") -> list[ItemError | None]:
     """Write each job's shard, counting bytes. Returns, job by job, what prevented that."""
-    if runner is None and (len(jobs) == 1 or sum(job.piece.size for job in jobs) < _BYTES_WORTH_STARTING_WORKERS):
+    is_small = len(jobs) == 1 or sum(job.piece.size for job in jobs) < _BYTES_WORTH_STARTING_WORKERS
+    paths = (entry.path for job in jobs for entry in job.piece.entries)
+    may_crash = any(RAW_NAME.search(path) or path.lower().endswith(".zim") for path in paths)  # In native libraries.
+    if runner is None and is_small and not may_crash:
         return [scan_to_shard(job, advance) for job in jobs]
     errors: list[ItemError | None] = [None] * len(jobs)
     with WorkerPool(timeout=None) as pool:
@@ -104,7 +109,7 @@ def scan_to_shard(job: ScanJob, advance: Advance | None = None) -> ItemError | N
 
     unreadable = [entry.address for entry in job.piece.entries if entry.reason or entry.stamp.endswith(DENIED)]
     try:
-        write_scan(job.scan, batches(), unreadable)
+        write_scan(job.scan, batches(), unreadable, job.piece.digest_beside)
     except ItemError as error:
         return error
     return None
@@ -123,7 +128,7 @@ def embed_to_shards(
 
     def readable() -> Iterator[tuple[str, bytes]]:
         for sha256, data in zip(images["sha256"], read_images(images["location"]), strict=True):
-            if isinstance(data, bytes) and hashlib.sha256(data).hexdigest() == sha256:
+            if isinstance(data, bytes) and (hashlib.sha256(data).hexdigest() == sha256 or is_frame(data)):
                 if stores.shared:
                     keys[sha256] = stores.shared.key_of(data)
                 yield sha256, data

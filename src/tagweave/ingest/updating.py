@@ -20,7 +20,8 @@ from tagweave.ingest.page_moves import move_page_verdicts
 from tagweave.ingest.shards import Failure, ScanJob, Stores, embed_all, may_pass, scan_all
 from tagweave.progress import say, task
 from tagweave.sources.discovery import discover, exists
-from tagweave.sources.pieces import Piece
+from tagweave.sources.metadata.companions import Companions
+from tagweave.sources.pieces import Piece, folders_above
 from tagweave.sources.rows import SKIPPED, RowBuffer
 from tagweave.workspace.damage import damaged_parts, has_scans
 from tagweave.workspace.format_1.upgrading import upgrade
@@ -90,7 +91,9 @@ def update(
         sources |= _scan(workspace, _found_again(s for s in sources.values() if source_state(s) != "current"), runner)
         failures = _embed(workspace, sources, spec, runner, settled, share)
     scans = _scans(workspace, sources)
-    catalog = build_catalog(workspace, scans, spec.key, failures)
+    catalog = build_catalog(
+        workspace, scans, spec.key, failures, sorted({source.above for source in sources.values()} - {""})
+    )
     move_page_verdicts(workspace, sources, scans)
     unfinished = [] if is_add else workspace.manifest.unfinished
     commit_catalog(workspace, Manifest(sources, spec.to_json(), catalog.version, dict(catalog.summary), unfinished))
@@ -130,9 +133,11 @@ def _found_again(sources: Iterable[Source]) -> Found:
 def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dict[str, Source]:
     jobs = {}
     for source, pieces in found.values():
-        for piece in pieces:
+        companions = Companions()
+        for piece in map(companions.with_words, pieces):
             folder = workspace.scan_folder / scan_name(piece.key, source.min_size)
-            if (seal := unbroken_seal(folder)) is None or seal.retry or seal.version < SCAN_VERSION:
+            seal = unbroken_seal(folder)
+            if seal is None or seal.retry or seal.version < SCAN_VERSION or seal.companions != piece.digest_beside:
                 discard(folder)
                 jobs[folder] = ScanJob(piece, source.min_size, Scan(folder, source.move))
     if jobs:
@@ -146,7 +151,7 @@ def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dic
                 write_scan(job.scan, [batch.take()])
 
     def scanned(source: Source, pieces: list[Piece]) -> Source:
-        new = replace(source, pieces=[piece.key for piece in pieces])
+        new = replace(source, pieces=[piece.key for piece in pieces], above=folders_above(pieces))
         folders = [workspace.scan_folder / name for name in new.scans]
         if new == source and source.sample and jobs.keys().isdisjoint(folders):
             return replace(source, retry=False)

@@ -14,12 +14,13 @@ from tagweave.errors import InputError
 from tagweave.outputs.details import image_rows
 from tagweave.outputs.rows import ScoredRows, table_parts
 from tagweave.progress import counted, say
-from tagweave.sources.rows import INLINE_PREFIX
+from tagweave.sources.rows import FRAME_MARK, INLINE_PREFIX
 from tagweave.workspace.catalog import Catalog
 
-# A picture in a data URI is no record, and a file that was gzipped whole has no offsets.
+# A frame or a picture in a data URI is no record, and a file that was gzipped whole has no offsets.
 _IS_RECORD = pl.all_horizontal(
-    pl.col("captured", "archive", "offset").is_not_null(), ~pl.col("image").str.starts_with(INLINE_PREFIX)
+    pl.col("captured", "archive", "offset").is_not_null(),
+    ~pl.col("image").str.contains(f"^{INLINE_PREFIX}|{FRAME_MARK}"),
 )
 _PLACE = "filename", "offset", "length"
 _WACZ = re.compile(r".*\.wacz#(?:archive/)?", re.IGNORECASE)

@@ -111,7 +111,7 @@ def _pictures(catalog: Catalog, rows: pl.DataFrame) -> Iterator[Picture]:
 
 def _file_name(address: str, fitting: tuple[str, ...]) -> str:
     """The address's last part, with one of the `fitting` suffixes, which say what the bytes are."""
-    path = unquote(re.split("[?#]", address)[0]) if logins.is_url(address) else address
+    path = unquote(re.sub(r"\?[^#]*", "", address)) if logins.is_url(address) else address
     name = "".join(c if c.isprintable() else "_" for c in path.rstrip("/").rpartition("/")[2])
     name = _AWKWARD_START.sub("", name) or "image"
     name = safe_name(name if name.lower().endswith(fitting) else name + fitting[0])

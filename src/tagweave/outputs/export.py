@@ -18,9 +18,12 @@ from tagweave.outputs.tables import opened, write_table
 from tagweave.progress import counted, say, task
 from tagweave.sources.discovery import lies_in
 from tagweave.sources.folders.walking import IGNORE_FILE
+from tagweave.sources.rows import FRAME_MARK
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Standing
+
+_FRAME = rf"{FRAME_MARK}[0-9.]+$"
 
 
 def selected_rows(workspace: Workspace, standing: Standing, fit: Fit, thresholds: Array, wanted: Export) -> ScoredRows:
@@ -88,4 +91,16 @@ def write_tags_to_sidecars(
     rows = scored.rows.select("node", "path", address="image").hstack(tags)
     if standing.labels:  # A run without a workspace must not clear the marks that one with verdicts made.
         rows = rows.join(yeses.group_by("node").all(), "node", "left", maintain_order="left")
-    return str(write_sidecars(rows, scored.labels, wanted.output, wanted.short_sidecar_names, former, taxonomy))
+    return str(
+        write_sidecars(_by_file(rows), scored.labels, wanted.output, wanted.short_sidecar_names, former, taxonomy)
+    )
+
+
+def _by_file(rows: pl.DataFrame) -> pl.DataFrame:
+    """A video has the tags of all its frames."""
+    is_frame, lists = pl.col("address").str.contains(_FRAME), pl.col(pl.List(pl.String))
+    frames = rows.filter(is_frame).with_columns(pl.col("address").str.replace(_FRAME, ""), lists.fill_null([]))
+    clips = frames.group_by("address", maintain_order=True).agg(
+        pl.col("node", "path").first(), lists.explode().drop_nulls()
+    )
+    return pl.concat([rows.filter(~is_frame), clips.select(rows.columns)])

@@ -103,4 +103,6 @@ def _is_in(source: str, target: Path) -> bool:
     except InputError:
         return False
     size = target.stat().st_size
-    return any(entry.size == size and target.samefile(entry.path) for entry in entries)
+    return any(
+        entry.size == size and os.access(entry.path, os.F_OK) and target.samefile(entry.path) for entry in entries
+    )

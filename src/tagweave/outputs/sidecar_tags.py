@@ -7,7 +7,7 @@ from tagweave.labels.identity import label_key
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.labels.xmp import keywords as xmp
 from tagweave.labels.xmp.keywords import Keywords, Levels, Names, keyed
-from tagweave.labels.xmp.packet import Packet, xml_text
+from tagweave.sources.metadata.packet import Packet, xml_text
 
 _FORMAT = "2"
 _SECONDS_OF_ROUNDING = 1  # In the time of a verdict.

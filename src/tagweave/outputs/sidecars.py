@@ -16,10 +16,10 @@ from tagweave.labels.taxonomy import Taxonomy
 from tagweave.labels.xmp import keywords as xmp
 from tagweave.labels.xmp.embedded import embedded_packet
 from tagweave.labels.xmp.owners import Siblings
-from tagweave.labels.xmp.packet import Packet, xml_text
 from tagweave.outputs.places import Place, placed
 from tagweave.outputs.sidecar_tags import Labels, SidecarTags, set_tags, tag_key
 from tagweave.progress import abridged, task
+from tagweave.sources.metadata.packet import Packet, xml_text
 
 _LISTED_FAILURES = 20
 _TAG_FIELDS = {*xmp.KEYWORD_FIELDS, *xmp.OWN_FIELDS}

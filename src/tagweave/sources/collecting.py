@@ -2,16 +2,18 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
+from tagweave.sources.metadata.words import caption_of, embedded_words
 from tagweave.sources.pages.attributes import css_urls, data_uri_bytes, is_data_uri
 from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.parsing import PageImage, ParsedPage, parse_page
 from tagweave.sources.pictures import is_picture, probe
 from tagweave.sources.pictures.formats import media_type
+from tagweave.sources.pieces import Beside
 from tagweave.sources.rows import FALLBACK_SEPARATOR, INLINE_PREFIX, OTHER, SKIPPED, USED, Kind, Referrer, RowBuffer
 from tagweave.sources.storage.locations import Container, write_location
 from tagweave.sources.urls import Resolver
@@ -36,13 +38,16 @@ class Capture(NamedTuple):
     record_id: str | None = None
     length: int | None = None  # Of the record in its archive.
 
+    def as_referrer(self, place: Place) -> Referrer:
+        return self.key, self.captured, zlib.crc32(f"{self.address} {self.archive} {place[1]}".encode())
+
 
 class Collector(RowBuffer):
-    """Each public method accounts for one record. Those that raise ItemError leave that to `skip`."""
+    """Each public method but `part` accounts for one record. Those that raise ItemError leave that to `skip`."""
 
-    def __init__(self, min_size: int) -> None:
+    def __init__(self, min_size: int, beside: Mapping[str, Beside] = {}) -> None:
         super().__init__()
-        self.min_size = min_size
+        self.min_size, self.beside = min_size, beside
 
     def skip(self, address: str, error: ItemError) -> None:
         self.rows["skipped"].append((address, error.reason, error.detail))
@@ -61,9 +66,26 @@ class Collector(RowBuffer):
         caption: str | None = None,
         is_whole: bool = True,
     ) -> None:
-        size, sha256, location = self._size(data), hashlib.sha256(data).hexdigest(), write_location(*place, data)
-        self.rows["images"].append((*capture, sha256, location, media_type(data), path, caption, *size, is_whole))
+        self.part(capture, data, place, path, caption, is_whole)
         self.outcomes[USED] += 1
+
+    def part(
+        self,
+        capture: Capture,
+        data: bytes,
+        place: Place,
+        path: str | None = None,
+        caption: str | None = None,
+        is_whole: bool = True,
+        is_inline: bool = False,
+        mark: str = "",
+    ) -> None:
+        """An image that is no record of its own."""
+        size, sha256 = self._size(data), hashlib.sha256(data).hexdigest()
+        if words := embedded_words(data):
+            caption = caption_of([caption, *words])
+        location = write_location(*place, data, is_inline, mark)
+        self.rows["images"].append((*capture, sha256, location, media_type(data), path, caption, *size, is_whole))
 
     def page(
         self, capture: Capture, body: bytes, content_type: bytes, host: str | None, place: Place, make: MakeResolver
@@ -71,9 +93,10 @@ class Collector(RowBuffer):
         page = parse_page(body, content_type)
         resolver = make(page.base, page.encoding)
         self.rows["pages"].append((*capture, host, page.title, page.description, False))
-        referrer = capture.key, capture.captured, zlib.crc32(f"{capture.address} {capture.archive} {place[1]}".encode())
+        referrer = capture.as_referrer(place)
         self._refer(referrer, resolver, page.links, Kind.LINK, page.link_texts)
         self._refer(referrer, resolver, list(dict.fromkeys(page.style_sheets)), Kind.STYLE_SHEET)
+        self._refer(referrer, resolver, list(dict.fromkeys(page.placeholders)), Kind.PLACEHOLDER)
         if page.images:
             self._images(referrer, capture, page, resolver, place)
         self.outcomes[USED] += 1
@@ -123,20 +146,16 @@ class Collector(RowBuffer):
 
     def _inline_image(self, page: Capture, data: bytes, place: Place) -> str:
         """Placeholders and icons are the rule among these, and are not worth listing."""
-        if not is_picture(data):
-            return ""
+        key = INLINE_PREFIX + hashlib.sha256(data).hexdigest()
+        capture = Capture(key, key, page.captured, page.archive, page.offset, length=page.length)
         try:
-            size = self._size(data)
+            if is_picture(data):
+                self.part(capture, data, place, is_inline=True)
+                return key
         except ItemError as error:
             if error.reason != TOO_SMALL:
                 self.skip(page.address, ItemError(error.reason, f"an image in a data URI: {error.detail}"))
-            return ""
-        sha256 = hashlib.sha256(data).hexdigest()
-        key = INLINE_PREFIX + sha256
-        capture = Capture(key, key, page.captured, page.archive, page.offset, length=page.length)
-        location = write_location(*place, data, True)
-        self.rows["images"].append((*capture, sha256, location, media_type(data), None, None, *size, True))
-        return key
+        return ""
 
 
 def _fallbacks(resolver: Resolver, references: list[str]) -> list[str | None]:

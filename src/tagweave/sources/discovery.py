@@ -1,5 +1,6 @@
 """Turns a SOURCE argument into pieces of work. Light to import: `status` runs it to notice changed sources."""
 
+import errno
 import glob
 import os
 import re
@@ -15,11 +16,11 @@ from tagweave.sources.folders.moves import NO_MOVE, Move
 from tagweave.sources.pieces import Piece, SourceEntry, split_into_pieces
 from tagweave.sources.printable import printable_name
 from tagweave.sources.storage import FileInfo, remote
-from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME, TABLE_NAME
+from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME, PICTURE_NAME, TABLE_NAME, VIDEO_NAME
 
 _NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _WILDCARD = re.compile(r"[*?[{]")
-_KINDS = "a WARC, ARC or WACZ archive, a tar or Parquet shard of images, a table of paths, an image or an HTML page"
+_KINDS = "a web archive, a zip file, a shard of images, a table of paths, an image, a video or a saved page"
 
 
 def source_identity(source: str, base: str | Path | None = None) -> str:
@@ -106,8 +107,11 @@ def _address(source: str) -> str:
 def _describe(path: str) -> FileInfo | None:
     try:
         return storage.describe(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        is_pattern = error.errno == errno.EINVAL and _WILDCARD.search(path)  # No name on Windows has * or ?.
+        if isinstance(error, FileNotFoundError | NotADirectoryError) or is_pattern:
+            return None
+        raise
 
 
 def _named_file(file: FileInfo, address: str) -> SourceEntry:
@@ -117,16 +121,21 @@ def _named_file(file: FileInfo, address: str) -> SourceEntry:
     if file.problem:
         raise InputError(f"{address}: {file.problem}.")
     root = file.path.rpartition("/")[0]
-    if PICTURE_NAME.search(file.name) or PAGE_NAME.search(file.name):
+    if PICTURE_NAME.search(file.name) or VIDEO_NAME.search(file.name) or PAGE_NAME.search(file.name):
         return walking.file_entry(file, address, root)
     with storage.open_file(file.path) as opened:
         kind = format_of_file(opened)
+    if kind == "page" and file.path.startswith(("http://", "https://")) and not ARCHIVE_NAME.search(file.name):
+        raise InputError(
+            f"{address}: is a web page or a folder's listing, and its images are other files. "
+            f"Fetch them with `tagweave crawl`, or name them, as in '{address}/*.jpg'."
+        )
     if kind in ("picture", "page") and ARCHIVE_NAME.search(file.name):
         raise InputError(f"{address}: is a {kind}, not an archive. Did its download fail?")
     if kind is None:
         raise InputError(f"{address}: {'is empty' if not file.size else f'is damaged, or is not {_KINDS}'}.")
     return SourceEntry(
-        "file" if kind in ("picture", "page") else "archive", file.path, address, root, file.size, file.stamp
+        "file" if kind in ("picture", "page", "video") else "archive", file.path, address, root, file.size, file.stamp
     )
 
 

@@ -6,14 +6,16 @@ from typing import BinaryIO, Literal
 from tagweave.sources.archives import records
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.pictures import HEAD_BYTES, is_picture
+from tagweave.sources.videos.clips import container_of
 
-Format = Literal["warc", "arc", "wacz", "tar", "parquet", "picture", "page"]
+Format = Literal["warc", "arc", "wacz", "tar", "parquet", "picture", "page", "video", "mhtml", "zim"]
 
 _MARKUP = re.compile(
     rb"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|title|meta|base|link|script|style|frameset"
     rb"|iframe|h[1-6]|div|table|center|font|figure|img|br|[abp])[\s>/]",
     re.IGNORECASE | re.DOTALL,
 )
+_MHTML = re.compile(rb"(?:[\w-]++:.*+\n(?:[ \t].*+\n)*+)*?content-type:\s*+multipart/related", re.IGNORECASE)
 _SEARCHED_BYTES = 1 << 16
 
 
@@ -33,6 +35,12 @@ def format_of_file(file: BinaryIO) -> Format | None:
         return "picture"
     if looks_like_html(head):
         return "page"
+    if container_of(head):
+        return "video"
+    if head.startswith(b"ZIM\x04"):
+        return "zim"
+    if _MHTML.match(head):
+        return "mhtml"
     if head.startswith(b"PAR1"):
         return "parquet"
     if head.startswith(b"PK\x03\x04"):

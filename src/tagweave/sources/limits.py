@@ -16,6 +16,8 @@ PAGE_BYTES = 32 * MIB
 PAGE_TAGS = 1_000_000
 PAGE_IMAGES = 100_000
 TAGS_TIMES_DEPTH = 10**9  # The parser searches all open elements for a stray end tag.
+VIDEO_SECONDS = 6 * 3600
+VIDEO_FRAMES = 3000
 URL_CHARACTERS = 8192
 REDIRECTS = 20
 

@@ -2,11 +2,14 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from tagweave.sources.folders.moves import NO_MOVE, Move
+
+PASSED_OVER = "not part of the collection"
 
 _KEY_VERSION = 1  # Another one would make every source look changed.
 _MEAN_FILES = 256
@@ -31,14 +34,28 @@ class SourceEntry(NamedTuple):
     detail: str = ""  # Of the reason to skip it. For a picture that a table lists, its caption.
 
 
+class Beside(NamedTuple):
+    """What the files beside a picture or a video say of it."""
+
+    caption: str | None = None
+    has_still: bool = False  # There is a photo of the same name, as with a Live Photo.
+
+
 @dataclass(frozen=True)
 class Piece:
-    """`key` changes when, and only when, the piece has to be scanned again."""
+    """`key` changes when, and only when, its own files do."""
 
     key: str
     name: str
     size: int
     entries: tuple[SourceEntry, ...]
+    beside: Mapping[str, Beside] = field(default_factory=dict)  # By path. Only an `add` looks, so it is not in the key.
+
+    @property
+    def digest_beside(self) -> str:
+        """Of the words alone: an export rewrites sidecars, and must not cause a scan."""
+        said = [(path.rpartition("/")[2], *beside) for path, beside in self.beside.items()]
+        return hashlib.sha256(ascii(said).encode()).hexdigest()[:32] if said else ""
 
 
 def split_into_pieces(entries: Iterable[SourceEntry], move: Move = NO_MOVE) -> Iterator[Piece]:
@@ -55,6 +72,13 @@ def split_into_pieces(entries: Iterable[SourceEntry], move: Move = NO_MOVE) -> I
             loose = []
     if loose:
         yield _piece(loose, back)
+
+
+def folders_above(pieces: Iterable[Piece]) -> str:
+    """How a source's addresses begin before the name of its own folder."""
+    entries = (entry for piece in pieces for entry in piece.entries if entry.kind != "skipped")
+    shared = commonprefix([entry.address + "/" * (entry.kind == "folder") for entry in entries])  # noqa: RUF071
+    return shared[: shared.rpartition("/")[0].rfind("/") + 1]
 
 
 def _piece(entries: list[SourceEntry], back: Move) -> Piece:

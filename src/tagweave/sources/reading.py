@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from tagweave import logins
 from tagweave.errors import ItemError
-from tagweave.sources import limits, storage
+from tagweave.sources import limits, storage, videos
 from tagweave.sources.archives import wacz
 from tagweave.sources.archives.http import decode_body, parse_response, unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_record
@@ -27,7 +27,7 @@ def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
             reader = None
             for location in group:
                 try:
-                    reader = reader or _Reader(stack.enter_context(_open(container.path)), container)
+                    reader = reader or _Reader(stack.enter_context(_open(container.path)), container, stack)
                     yield reader.read(location)
                 except (OSError, ItemError) as error:
                     reader, cause = None, error
@@ -54,8 +54,9 @@ def _open(path: str) -> AbstractContextManager[BinaryIO]:
 class _Reader:
     """Keeps its place in one container, so that reading in scan order is one pass."""
 
-    def __init__(self, file: BinaryIO, container: Container) -> None:
-        self._container = container
+    def __init__(self, file: BinaryIO, container: Container, stack: ExitStack) -> None:
+        self._container, self._stack = container, stack.enter_context(ExitStack())
+        self._video: tuple[tuple[int, int], str] | None = None
         self._inline: tuple[tuple[int, int] | None, dict[int, list[bytes]]] = None, {}
         self._rows: tuple[int, int, Iterator[Row]] | None = None
         if container.member and container.format in DIALECTS:
@@ -66,10 +67,20 @@ class _Reader:
             from tagweave.sources.tables import parquet
 
             self._table = parquet.open_table(file)
+        elif container.format == "mhtml":
+            from tagweave.sources.bundles.mhtml import read_message
+
+            self._parts = read_message(file)[1]
+        elif container.format == "zim":
+            from tagweave.sources.bundles.zim import open_zim
+
+            self._zim = open_zim(container.path)
         elif container.format != "file":
             self._stream = Stream(file)
 
     def read(self, location: Location) -> bytes:
+        if location.mark:
+            return self._frame(location)
         with wacz.zip_errors():
             found = self._inline_images(location) if location.is_inline else [self._content(location)[0]]
         for data in found:
@@ -85,14 +96,30 @@ class _Reader:
             return unzipped(self._file.read(max(limits.PAGE_BYTES, location.length + 1))), b""
         if kind == "parquet":
             return self._row(*location.position), b""
+        if kind == "mhtml":
+            part = next(islice(self._parts, location.position[0], None), None)
+            return (part.data, part.content_type) if part else (b"", b"")
+        if kind == "zim":
+            from tagweave.sources.bundles.zim import content
+
+            return content(self._zim, location.position[0])
         self._stream.move_to(location.position)
-        if kind == "tar":
-            return self._stream.read(location.length), b""
+        if kind == "tar":  # A frame's length is its own, so the member's is the container's `member`.
+            return self._stream.read(int(self._container.member or location.length)), b""
         record = read_record(self._stream, DIALECTS[kind])
         if isinstance(record, Damage):
             raise record.error
         response = parse_response(record)
         return decode_body(response).data, response.content_type
+
+    def _frame(self, location: Location) -> bytes:
+        if self._container.format == "file":
+            return videos.read_still(self._container.path, location.mark)
+        if self._video is None or self._video[0] != location.position:
+            self._stack.close()
+            with wacz.zip_errors():
+                self._video = location.position, self._stack.enter_context(videos.as_file(self._content(location)[0]))
+        return videos.read_still(self._video[1], location.mark)
 
     def _inline_images(self, location: Location) -> list[bytes]:
         from tagweave.sources.pages.attributes import data_uri_bytes, is_data_uri

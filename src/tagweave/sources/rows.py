@@ -9,6 +9,7 @@ import polars as pl
 
 USED, OTHER, SKIPPED = "used", "not a page or image", "skipped"
 FALLBACK_SEPARATOR = "\0"
+FRAME_MARK = "#t="
 INLINE_PREFIX = "data:sha256,"
 
 
@@ -21,6 +22,7 @@ class Kind(IntEnum):
     STYLE_SHEET = 3
     SHEET_IMAGE = 4
     SHEET_IMPORT = 5
+    PLACEHOLDER = 6  # Shown only until a script has loaded the real image.
 
 
 def _texts(names: str) -> dict[str, pl.DataType]:

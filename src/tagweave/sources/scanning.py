@@ -3,39 +3,43 @@
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, pairwise
 from typing import BinaryIO
 
 import polars as pl
 
 from tagweave import logins
 from tagweave.errors import ItemError
-from tagweave.sources import limits, storage
+from tagweave.sources import limits, storage, videos
 from tagweave.sources.archives import wacz
-from tagweave.sources.archives.captures import collect_record
+from tagweave.sources.archives.captures import collect_record, is_post_for
 from tagweave.sources.archives.http import unzipped
-from tagweave.sources.archives.records import DIALECTS, Damage, extent, read_records
+from tagweave.sources.archives.records import DIALECTS, Damage, Record, extent, read_records
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.folders import mirrors
 from tagweave.sources.folders.own_outputs import is_report
 from tagweave.sources.formats import format_of_file
-from tagweave.sources.pieces import Piece, SourceEntry
+from tagweave.sources.metadata.words import caption_of
+from tagweave.sources.pieces import PASSED_OVER, Beside, Piece, SourceEntry
 from tagweave.sources.printable import printable_name
 from tagweave.sources.rows import Kind
 from tagweave.sources.storage.locations import Container
-from tagweave.sources.suffixes import PAGE_NAME, PICTURE_NAME
+from tagweave.sources.suffixes import PAGE_NAME, PICTURE_NAME, VIDEO_NAME
 from tagweave.sources.tables import shards
+from tagweave.sources.videos.collecting import collect_clip
 
 BATCH_ROWS = 200_000
 
 _RECORDS_BETWEEN_CHECKS = 16
+_LIVE_PHOTO_SECONDS = 4
 
 
 def scan(
     piece: Piece, min_size: int, advance: Callable[[int], None] | None = None
 ) -> Iterator[dict[str, pl.DataFrame]]:
     """Batches of the tables in `rows.SCHEMAS`; at least one. `advance` is told of the bytes as they are read."""
-    collector = Collector(min_size)
+    collector = Collector(min_size, piece.beside)
     for entry in piece.entries:
         reported = 0
         for read in _scan_entry(collector, entry):
@@ -72,7 +76,7 @@ def scan_file(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Itera
     """Yields after each record. Raises ItemError if the file as a whole is of no use."""
     kind = format_of_file(file)
     if entry.kind == "listed":
-        if kind != "picture":
+        if kind not in ("picture", "video"):
             raise ItemError("not an image", "a table lists it, but it is none" if entry.size else "it is empty")
         _loose_file(collector, file, entry, kind)
     elif kind in DIALECTS:
@@ -83,6 +87,16 @@ def scan_file(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Itera
         yield from shards.scan_tar(collector, file, entry)
     elif kind == "parquet":
         yield from shards.scan_parquet(collector, file, entry)
+    elif kind == "mhtml":
+        from tagweave.sources.bundles.mhtml import scan_mhtml
+
+        yield from scan_mhtml(collector, file, entry)
+    elif kind == "zim":
+        from tagweave.sources.bundles.zim import scan_zim
+
+        yield from scan_zim(collector, entry)
+    elif entry.kind == "archive" and entry.path.lower().endswith(".zip") and storage.is_in_a_zip(entry.path):
+        raise ItemError("archive inside an archive", "unpack it")
     elif entry.kind == "archive":
         raise ItemError("damaged archive", "its bytes are not what its name says" if entry.size else "it is empty")
     else:
@@ -90,14 +104,21 @@ def scan_file(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Itera
 
 
 def _scan_records(collector: Collector, file: BinaryIO, container: Container, archive: str) -> Iterator[None]:
+    """Each record waits for the next, since its request may come before it or after."""
     stream = Stream(file)
-    for record in read_records(stream, DIALECTS[container.format]):
-        if not isinstance(record, Damage):
-            collect_record(collector, record, container, archive, *extent(stream, record))
-        elif record.url:
-            collector.skip(record.url, ItemError(record.error.reason, f"{archive}: {record.error.detail}"))
-        else:
-            collector.skip(archive, record.error)
+    records = (
+        (each, None if isinstance(each, Damage) else extent(stream, each))
+        for each in read_records(stream, DIALECTS[container.format])
+    )
+    before = None
+    for (record, place), (after, _) in pairwise(chain(records, [(None, None)])):
+        if isinstance(record, Damage):
+            detail = f"{archive}: {record.error.detail}" if record.url else record.error.detail
+            collector.skip(record.url or archive, ItemError(record.error.reason, detail))
+        elif record and place:
+            is_posted = any(is_post_for(other, record) for other in (before, after) if isinstance(other, Record))
+            collect_record(collector, record, container, archive, *place, is_posted)
+        before = record
         yield
 
 
@@ -129,12 +150,24 @@ def _loose_file(collector: Collector, file: BinaryIO, entry: SourceEntry, kind: 
     capture, place = Capture(mirrors.file_key(entry.path), entry.address), (Container("file", entry.path), (0, 0))
     make_resolver = partial(mirrors.MirrorResolver, entry.path, entry.root)
     is_named_picture = PICTURE_NAME.search(name) is not None and not PAGE_NAME.search(name)
-    if kind == "picture":
-        # A table cannot hold a path that is not UTF-8.
-        path = entry.path if not logins.is_url(entry.path) and printable_name(entry.path) == entry.path else None
+    # A table cannot hold a path that is not UTF-8.
+    is_plain = not logins.is_url(entry.path) and printable_name(entry.path) == entry.path
+    path = entry.path if is_plain and not storage.is_in_a_zip(entry.path) else None
+    beside = collector.beside.get(entry.path, Beside())
+    caption = caption_of([entry.detail, beside.caption]) if beside.caption else entry.detail or None
+    if kind == "video":
+        clip = videos.read_clip(entry.path)
+        if clip and clip.seconds <= _LIVE_PHOTO_SECONDS and beside.has_still:
+            raise ItemError(PASSED_OVER, "the moving part of a Live Photo")
+        collect_clip(collector, capture, clip, place, mirrors.host_of_file(entry.path, entry.root), path, caption or "")
         _add_other_keys(collector, entry, capture)
-        collector.image(capture, _read(file, entry, limits.FILE_BYTES), place, path=path, caption=entry.detail or None)
+        _refer_from_folder(collector, entry, capture.key, Kind.LINK)
+    elif kind == "picture":
+        _add_other_keys(collector, entry, capture)
+        collector.image(capture, _read(file, entry, limits.FILE_BYTES), place, path=path, caption=caption)
         _refer_from_folder(collector, entry, capture.key, Kind.IMAGE)
+    elif VIDEO_NAME.search(name):
+        raise ItemError("damaged video", "its name says video, but its bytes do not" if entry.size else "it is empty")
     elif is_named_picture:
         raise ItemError("not an image", "its name says image, but its bytes do not" if entry.size else "it is empty")
     elif kind == "page" or PAGE_NAME.search(name):

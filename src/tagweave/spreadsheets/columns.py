@@ -16,13 +16,16 @@ _SUBJECTS: list[tuple[Subject, re.Pattern[str]]] = [
     ("host", re.compile(r"(?:host|domain)(?:name)?s?|(?:web)?sites?")),
     ("image", re.compile(r"key|id|name")),
 ]
-_LABELS = re.compile(r"(?:label|tag|keyword|genre)(?:s|names?)?|(?:class|category)(?:names?)?|classes|categories")
+_LABELS = re.compile(
+    r"(?:label|tag|keyword|genre|choice)(?:s|names?)?|(?:class|category)(?:names?)?|classes|categories"
+)
 _VALUE = re.compile(r"values?|verdicts?|answers?|present|yesno")
-_REMARKS = re.compile(r"|id|index|idx|no|nr|row|unnamed\d*|notes?|comments?|remarks?|sha256|width|height")
+_REMARKS = re.compile(r"|id|key|index|idx|no|nr|row|unnamed\d*|notes?|comments?|remarks?|sha256|width|height")
 
-_SUFFIXES = "jpg|jpeg|jpe|jfif|png|apng|gif|webp|avif|heic|heif|hif|tif|tiff|bmp|ico|svg|jp2|psd|ppm|mpo"
+_SUFFIXES = "jpg|jpeg|jpe|jfif|png|apng|gif|webp|avif|heic|heif|hif|tif|tiff|bmp|ico|svg|jp2|psd|ppm|mpo|jxl|dng"
 IMAGE_SUFFIXES = _SUFFIXES.split("|")
-_IMAGE_NAME = re.compile(rf"\.(?:{_SUFFIXES})\s*$", re.IGNORECASE)
+_RAW_SUFFIXES = "arw|cr2|cr3|nef|nrw|orf|pef|raf|rw2|srw"
+_IMAGE_NAME = re.compile(rf"\.(?:{_SUFFIXES}|{_RAW_SUFFIXES})\s*$", re.IGNORECASE)
 
 
 def plain(header: str) -> str:
@@ -32,6 +35,8 @@ def plain(header: str) -> str:
 
 def subject_column(header: Sequence[str]) -> tuple[Subject, int] | None:
     names = [plain(name) for name in header]
+    if {"url", "key", "status"} <= set(names):  # img2dataset's `sha256` is that of the download, before resizing.
+        return "image", names.index("url")
     for subject, pattern in _SUBJECTS:
         for index, name in enumerate(names):
             if pattern.fullmatch(name):

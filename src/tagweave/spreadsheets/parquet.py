@@ -8,15 +8,25 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import types
 
-from tagweave.errors import InputError
+from tagweave.errors import InputError, ItemError
+from tagweave.execution.pool import isolated
 from tagweave.spreadsheets import columns
 from tagweave.spreadsheets.reading import MAX_BYTES, check_table_size
 from tagweave.spreadsheets.tables import Table, numbered, with_named_columns
 
+_SECONDS = 600
 _MAX_UNPACKED_BYTES = 4 * MAX_BYTES
 
 
 def from_parquet(data: bytes) -> Table:
+    """In a process of its own: asked about a damaged column, Arrow ends the process."""
+    try:
+        return isolated(_read, data, _SECONDS)
+    except ItemError as error:
+        raise InputError(f"it is not a readable Parquet file ({error.reason})") from None
+
+
+def _read(data: bytes) -> Table:
     try:
         table = _plain_columns(data)
         frame = pl.DataFrame(table).select(_as_text(field.name, field.type) for field in table.schema)

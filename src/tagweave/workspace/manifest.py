@@ -26,6 +26,7 @@ class Source:
     origin: str = ""  # Its identity when it was first added. Its scans and its sample hold the paths of that place.
     route: str = ""  # The way to it from the workspace.
     sample: list[str] = field(default_factory=list)  # The locations of a few images, to recognise it by.
+    above: str = ""  # The start of its addresses that says where it lies, and nothing of its pictures.
     has_login: bool = False
     retry: bool = False  # A part could not be read, for a cause that may pass.
 

@@ -25,7 +25,7 @@ from tagweave.workspace.seals import Seal, file_sizes
 Item = TypeVar("Item")
 
 # Raise this when a scan of the same bytes would give more. Older scans still serve, until an `add` reads them again.
-SCAN_VERSION = 2
+SCAN_VERSION = 3
 
 _SAMPLE_FILES = 8
 
@@ -35,7 +35,9 @@ class Scan(NamedTuple):
     move: Move = NO_MOVE  # What the source has done since it was first added.
 
 
-def write_scan(scan: Scan, batches: Iterable[Mapping[str, pl.DataFrame]], unreadable: Collection[str] = ()) -> None:
+def write_scan(
+    scan: Scan, batches: Iterable[Mapping[str, pl.DataFrame]], unreadable: Collection[str] = (), companions: str = ""
+) -> None:
     """`unreadable` are the addresses that the piece itself says cannot be read. Any other such one may pass."""
     back = scan.move.back()
     try:
@@ -46,20 +48,22 @@ def write_scan(scan: Scan, batches: Iterable[Mapping[str, pl.DataFrame]], unread
                     if table.height:
                         table = table.with_columns(_moved_columns(table.columns, back))
                         table.write_parquet(partial / f"{name}.{number:08}.parquet", compression_level=1)
-            seal_scan(partial, [back.address(address) for address in unreadable])
+            seal_scan(partial, [back.address(address) for address in unreadable], companions=companions)
     except OSError:
         if not scan.folder.is_dir():  # Otherwise a retry of the same piece came first, and its shard is equal.
             raise
 
 
-def seal_scan(folder: Path, unreadable: Collection[str] = (), version: int = SCAN_VERSION) -> None:
+def seal_scan(
+    folder: Path, unreadable: Collection[str] = (), version: int = SCAN_VERSION, companions: str = ""
+) -> None:
     sizes, digest = file_sizes(folder), hashlib.sha256()
     for name in sizes:
         with (folder / name).open("rb") as file:
             digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
     may_pass = pl.col("reason").is_in([UNREADABLE, CRASHED]) & ~pl.col("address").is_in(list(unreadable))
     retry = any(pl.read_parquet(file, glob=False).filter(may_pass).height for file in _files(folder, "skipped"))
-    Seal(sizes, digest.hexdigest()[:32], retry, version).write(folder)
+    Seal(sizes, digest.hexdigest()[:32], retry, version, companions).write(folder)
 
 
 def read_scans(scans: Sequence[Scan]) -> dict[str, pl.LazyFrame]:

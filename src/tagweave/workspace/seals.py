@@ -16,6 +16,7 @@ class Seal:
     digest: str = ""  # Of a scan's tables.
     retry: bool = False  # The scan met a fault that may pass.
     version: int = 1  # Of a scan's tables.
+    companions: str = ""  # A digest of the words in the files beside a scan's pictures.
     shards: dict[str, int] = field(default_factory=dict)  # The sizes of the vector shards that a catalog uses.
 
     def write(self, folder: Path) -> None:

@@ -77,7 +77,7 @@ def test_system_files_workspaces_and_masks_are_no_images():
     masks = "voc/SegmentationClass/a.png", "coco/annotations/panoptic_val/a.png", "coco/annotations/panoptic_val.json"
     result = Scanned(photos("voc/JPEGImages/a.jpg", "coco/val/a.jpg", *hidden, *masks))
     assert result.addresses == ["photos/coco/val/a.jpg", "photos/voc/JPEGImages/a.jpg"]
-    assert result.reasons == ["annotation masks"] * 2
+    assert result.reasons == ["not part of the collection", *["annotation masks"] * 2]
 
 
 def test_bad_files_are_listed_and_the_rest_is_read(monkeypatch):
@@ -89,7 +89,7 @@ def test_bad_files_are_listed_and_the_rest_is_read(monkeypatch):
         "d.warc.gz": b.html("Not found"),
         "e.jpg": CAT,
     }
-    folder = b.write_tree("s", files | {"film.mp4": bytes(99), "more.warc.gz": WARC})
+    folder = b.write_tree("s", files | {"song.mp3": bytes(99), "more.warc.gz": WARC})
     os.mkfifo(folder / "f.jpg")
     result = Scanned(folder)
     assert result.addresses == ["https://example.org/a.jpg", "s/e.jpg"]
@@ -182,7 +182,7 @@ def test_a_remote_file_that_fails_costs_its_images_and_shows_no_password(tmp_pat
     [
         ("absent", "no such file"),
         ("*.wacz", "matches no file"),
-        ("notes.warc.gz", "is not a WARC"),
+        ("notes.warc.gz", "is not a web archive"),
         ("failed.warc", "not an archive"),
         ("empty.warc", "is empty"),
         ("bare", "found no archive"),

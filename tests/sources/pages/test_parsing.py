@@ -95,7 +95,7 @@ def test_captions(markup, caption):
     ],
 )
 def test_nearby_words(markup, nearby):
-    assert images(markup)[0].nearby == nearby
+    assert images(markup)[0].nearby.replace("\n", " ") == nearby
 
 
 def test_nearby_words_are_a_window_of_whole_words_under_the_heading():
@@ -109,7 +109,7 @@ def test_an_entity_takes_as_much_of_the_window_as_its_character():
 
 
 def test_text_without_spaces_is_cut_between_characters():
-    assert images("a" + "灯" * 500 + "<img src=a>" + "台" * 500)[0].nearby == "灯" * 99 + " " + "台" * 100
+    assert images("a" + "灯" * 500 + "<img src=a>" + "台" * 500)[0].nearby == "灯" * 99 + "\n" + "台" * 100
 
 
 def test_title_description_base_and_links():

@@ -8,6 +8,8 @@ import pytest
 from pyarrow import parquet
 from scanned import Scanned, sha
 
+from tagweave import InputError
+from tagweave.labels.files import read_labels
 from tagweave.sources import limits
 from tagweave.sources.reading import read_images
 
@@ -86,3 +88,12 @@ def test_one_stored_value_repeated_in_every_row_is_a_bomb(tmp_path, monkeypatch)
     monkeypatch.setattr(limits, "BOMB_BYTES", 1 << 20)
     parquet.write_table(pa.table({"jpg": [PICTURES[0] + bytes(50_000)] * 500}), path := tmp_path / "a.parquet")
     assert Scanned(path).reasons == ["decompression bomb"]
+
+
+def test_a_column_that_makes_arrow_abort_costs_only_its_file(tmp_path):
+    path = tmp_path / "a.parquet"
+    parquet.write_table(pa.table({"jpg": PICTURES[:1], "url": URLS[:1], "labels": [["a"]]}), path)
+    path.write_bytes(path.read_bytes().replace(b"%\x02\x18\x07element", b"%\x09\x18\x07element"))
+    assert Scanned(path).addresses == URLS[:1]
+    with pytest.raises(InputError, match="not a readable Parquet file"):
+        read_labels(path.rename(tmp_path / "labels.pq"))

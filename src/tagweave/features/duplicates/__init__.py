@@ -74,6 +74,14 @@ def duplicate_groups(signatures: Bytes, vectors: Vectors) -> Indices:
     return lowest[leader_of]
 
 
+def with_pairs(groups: Indices, first: Indices, second: Indices) -> Indices:
+    """The groups after each of the `first` images has joined the `second`."""
+    if not len(first):
+        return groups
+    component = _components(groups[first], groups[second], len(groups))[groups]
+    return np.unique(component, return_index=True)[1][np.unique(component, return_inverse=True)[1]]
+
+
 def _leaders(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Indices:
     leader_of, placed = np.arange(len(signatures)), np.zeros(len(signatures), bool)
     pixels = _sizes(signatures).prod(axis=1)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tagweave.errors import InputError
-from tagweave.labels.files.label_file import LabelFile, Row, from_rows, other_labels
+from tagweave.labels.files.label_file import LabelFile, Row, from_rows, listed, other_labels
 
 MAX_BYTES = 512 * 2**20  # COCO's own training set takes 450 MB.
 _OUTLINE = re.compile(r'"(?:segmentation|counts|keypoints)"\s*+:\s*+\[[][0-9,.eE+ \t\r\n-]*\]')
@@ -37,7 +37,7 @@ def read(document: dict[str, Any], partial: bool) -> LabelFile:
     rows: list[Row] = []
     for number, (image, labels) in enumerate(zip(document["images"], shown.values(), strict=True), 1):
         name = _text(image, "file_name" if "file_name" in image or "coco_url" not in image else "coco_url")
-        rows += [(name, label, True, number) for label in labels] or [(name, None, None, number)]
+        rows += listed(name, labels, number)
     reading = f"Read as COCO annotations; {other_labels(partial)}."
     if strays:
         reading += f" {strays:,} annotations belong to no listed image and were left out."

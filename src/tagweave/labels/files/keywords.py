@@ -13,10 +13,11 @@ from tagweave.labels.files.label_file import MOST_LISTED, LabelFile, Row, from_r
 from tagweave.labels.identity import label_key
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.labels.xmp.embedded import embedded_packet
+from tagweave.labels.xmp.foreign import with_usual_keywords
 from tagweave.labels.xmp.keywords import ADDRESS, Keywords, Levels, Names, has_keywords, keyed
 from tagweave.labels.xmp.owners import Siblings
-from tagweave.labels.xmp.packet import Packet
 from tagweave.progress import abridged
+from tagweave.sources.metadata.packet import Packet
 from tagweave.spreadsheets.columns import looks_like_image
 
 _SHARED = "it could be for any of several files"
@@ -39,7 +40,7 @@ def read(path: Path, partial: bool) -> LabelFile:
     paths: dict[Levels, None] = {}
     for number, (image, name, sidecars) in enumerate(_subjects(path, failures), 1):
         try:
-            packets = [packet for packet in map(Packet.from_sidecar, sidecars) if has_keywords(packet)]
+            packets = list(filter(has_keywords, (with_usual_keywords(Packet.from_sidecar(own)) for own in sidecars)))
             packets = packets or ([embedded_packet(image)] if image and looks_like_image(image.name) else [])
         except (ItemError, OSError) as error:
             failures.append(f"{name} ({error})")

@@ -8,6 +8,7 @@ import polars as pl
 
 from tagweave.errors import InputError
 from tagweave.labels.identity import checked_label, label_key, tidy_label
+from tagweave.sources.suffixes import VIDEO_SUFFIXES
 from tagweave.spreadsheets import Subject
 from tagweave.spreadsheets.reading import MAX_LABELS, storable
 
@@ -26,6 +27,12 @@ class LabelFile:
     complete: bool  # A listed subject's other labels are "no".
     reading: str  # How the file was understood, for the user to check.
     parents: dict[str, str | None] | None = None  # By child. None if they are still in the labels, as `animal>dog`.
+
+
+def listed(name: str, labels: Iterable[str], row: int) -> list[Row]:
+    """An image's yeses, or else a row that only lists it."""
+    yeses: list[Row] = [(name, label, True, row) for label in labels]
+    return yeses or [(name, None, None, row)]
 
 
 def from_rows(rows: Iterable[Row], partial: bool, reading: str, declared: Iterable[str] = ()) -> LabelFile:
@@ -49,7 +56,8 @@ def assemble(
     chosen = {key: max(uses, key=uses.__getitem__) for key, uses in variants.items()}
     respelled = {label: chosen[label_key(label)] for label in tidied}
     label = pl.col("label").cast(pl.String).replace_strict(respelled, default=None, return_dtype=pl.String)
-    usual = {"kind": pl.lit(subject), "is_audit": pl.lit(False)}
+    is_video = pl.col("name").str.contains(rf"(?i)\.(?:{'|'.join(VIDEO_SUFFIXES)})$") & (subject == "image")
+    usual = {"kind": pl.when(is_video).then(pl.lit("page")).otherwise(pl.lit(subject)), "is_audit": pl.lit(False)}
     further = (pl.col(name) if name in verdicts.columns else value.alias(name) for name, value in usual.items())
     verdicts = verdicts.with_columns(label).select(*_SCHEMA, *further).cast(_SCHEMA)
     return LabelFile(subject, list(chosen.values()), verdicts, complete, reading)

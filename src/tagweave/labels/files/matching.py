@@ -17,11 +17,17 @@ MAX_DEPTH = 32  # Of a longer path, only this many last parts are compared.
 _MAX_HASHED_BYTES = 2**30
 _URL = r"(?i)^(?:https?|ftp)://"
 _ABSOLUTE = r"(?i)^\"?(?:[a-z]:[\\/]|[\\/]|~[\\/]|file:)"
+# Label Studio gives an upload a random start to its name, and serves a local file under a query.
+_LABEL_STUDIO = r"^(?:https?://[^/]+)?/data/(?:upload/(?:\d+/)?(?:[0-9a-f]{8}-)?|local-files/?\?d=)"
+_SPLIT = r"^(?:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval)\d*$"
 _TARGETS = pl.Schema({"name": pl.String, "target": pl.String, "count": pl.UInt32})
 
 
-def match_images(names: pl.Series, addresses: pl.DataFrame) -> pl.DataFrame:
-    """name, sha256 and problem for each distinct name. `addresses` has the columns address, sha256 and path."""
+def match_images(names: pl.Series, addresses: pl.DataFrame, folder: Path | None = None) -> pl.DataFrame:
+    """name, sha256 and problem for each distinct name. `addresses` has the columns address, sha256 and path.
+
+    `folder` is that of the file with the names.
+    """
     known = addresses.select(key="address", target="sha256")
     files = addresses.select(key="path", target="sha256").drop_nulls()
     hashes = addresses.select(key="sha256", target="sha256")
@@ -29,6 +35,11 @@ def match_images(names: pl.Series, addresses: pl.DataFrame) -> pl.DataFrame:
     search.by_key(known, pl.col("name"))
     search.by_key(hashes, pl.col("name").str.to_lowercase().str.strip_prefix("sha256:"))
     search.by_key(files, pl.col("name"))
+    if folder:
+        search.by_key(
+            files,
+            folder.as_posix() + "/" + pl.col("name").str.replace_all("\\", "/", literal=True).str.strip_prefix("./"),
+        )
     search.by_canonical_url(known)
     on_this_machine = search.by_file_content(hashes)
     search.by_tail(pl.concat([known, files]), _IMAGE_FORMS, keep_whole=on_this_machine, by_file_name=True)
@@ -121,8 +132,9 @@ class _Search:
     ) -> None:
         if self._open.is_empty():
             return
-        names = self._open.with_columns(path=_comparable(self._open["name"]))
+        names = self._open.with_columns(path=_comparable(self._open["name"].str.replace(_LABEL_STUDIO, "/")))
         known = known.with_columns(path=_comparable(known["key"])).drop("key")
+        folders = known["path"].str.extract(r"([^/]*)/[^/]*$").unique().drop_nulls().str.to_lowercase()
         if by_file_name:
             known = _with_similar_file_name(known, names)
         for name_form, known_form in forms:
@@ -132,21 +144,25 @@ class _Search:
             candidates = _with_same_ending(known.with_columns(known_form(pl.col("path"))), wanted)
             for (depth,), group in wanted.group_by(_depth(pl.col("path")).clip(1, MAX_DEPTH)):
                 self._settle(_look_up(_with_tail(group, depth), _with_tail(candidates, depth)))
-        elsewhere = ~pl.col("name").str.contains(_URL) & ~pl.col("name").is_in(keep_whole)
-        self._by_shared_tail(self._still_open(names).filter(elsewhere), known)
+        elsewhere = (~pl.col("name").str.contains(_URL) | pl.col("name").str.contains(_LABEL_STUDIO)) & ~pl.col(
+            "name"
+        ).is_in(keep_whole)
+        self._by_shared_tail(self._still_open(names).filter(elsewhere), known, folders)
 
-    def _by_shared_tail(self, names: pl.DataFrame, known: pl.DataFrame) -> None:
+    def _by_shared_tail(self, names: pl.DataFrame, known: pl.DataFrame, folders: pl.Series) -> None:
         """A path from another machine or folder shares only its end with the address. The longest such end decides.
 
-        `train/1.jpg` must not fall to `test/1.jpg`, so a relative path must end in a whole address, and an image that
-        another name claims with as good a reason is not taken.
+        `train/1.jpg` must not fall to `test/1.jpg`, so a relative path in a split's folder, or in one that the
+        workspace has too, must end in a whole address. An image that another name claims as well is not taken.
         """
         if names.is_empty():
             return
         names = names.with_columns(_folded(pl.col("path")))
         known = _with_same_ending(known.with_columns(_folded(pl.col("path"))), names)
         deepest = known.select(_depth(pl.col("path")).max()).item() or 0
-        is_absolute = pl.col("name").str.contains(_ABSOLUTE)
+        parent = pl.col("path").str.extract(r"([^/]*)/[^/]*$")
+        is_foreign = ~parent.str.contains(_SPLIT) & ~parent.is_in(folders.implode())
+        is_absolute = pl.col("name").str.contains(_ABSOLUTE) | is_foreign.fill_null(False)
         for depth in range(min(deepest, MAX_DEPTH), 0, -1):
             wanted = _with_tail(self._still_open(names).filter(_depth(pl.col("path")) > depth), depth)
             whole = known.filter(_depth(pl.col("path")) == depth)

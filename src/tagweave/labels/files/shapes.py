@@ -1,5 +1,6 @@
 """The three shapes of a label table: a list, verdicts, and a matrix."""
 
+import re
 from dataclasses import replace
 from typing import get_args
 
@@ -9,11 +10,15 @@ from tagweave.errors import InputError
 from tagweave.labels.entries import Source
 from tagweave.labels.files import values
 from tagweave.labels.files.label_file import LabelFile, assemble, other_labels
+from tagweave.sources.suffixes import VIDEO_NAME
 from tagweave.spreadsheets import Subject, columns
-from tagweave.spreadsheets.reading import trimmed
+from tagweave.spreadsheets.reading import decoded, trimmed
 from tagweave.spreadsheets.tables import Table
 
 _SUBJECT_CANDIDATES = 10
+_HOST_LINE = re.compile(
+    r"(?:(?:0\.0\.0\.0|127\.0\.0\.1)\s+)?((?:https?://)?(?:\*?\.)?(?:[\w-]++(?:\.|\[\.]))++[\w-]++)/?"
+)
 _MAX_LISTED = 15_000_000
 
 
@@ -48,6 +53,17 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
     ignored = [repr(table.header[index]) for index in others if index not in used and table.header[index]]
     notes = [*table.notes, f"Columns not used: {', '.join(ignored[:10])}."] if ignored else table.notes
     return replace(file, reading=" ".join([file.reading, *notes]))
+
+
+def with_host_header(data: bytes) -> bytes:
+    """A bare list of hosts, or a hosts file, as a table. Any other text stays."""
+    lines = (line.partition("#")[0].strip() for line in decoded(data).splitlines())
+    hosts = []
+    for line in filter(None, lines):
+        if not (found := _HOST_LINE.fullmatch(line)) or columns.looks_like_image(line) or VIDEO_NAME.search(line):
+            return data
+        hosts.append(found[1])
+    return "\n".join(["host", *hosts]).encode() if hosts else data
 
 
 def _with_plausible_subject(table: Table) -> Table:

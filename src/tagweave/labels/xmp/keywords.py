@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tagweave.labels.identity import label_key
-from tagweave.labels.xmp.packet import Packet
+from tagweave.sources.metadata.packet import Packet
 from tagweave.sources.suffixes import PICTURE_SUFFIXES, RAW_SUFFIXES
 
 FLAT, LIGHTROOM, DIGIKAM = "dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tagweave.errors import ItemError
-from tagweave.labels.xmp.packet import Packet
+from tagweave.sources.metadata.packet import Packet
 from tagweave.sources.suffixes import RAW_SUFFIXES
 
 # These describe a picture, as a sidecar does. Any other file may be one, or a video.

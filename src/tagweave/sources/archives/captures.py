@@ -5,18 +5,22 @@ import re
 from functools import partial
 
 from tagweave.errors import ItemError
-from tagweave.sources import limits
+from tagweave.sources import limits, videos
 from tagweave.sources.archives.http import Response, decode_body, parse_response
 from tagweave.sources.archives.records import Fields, Record, url_field
 from tagweave.sources.collecting import Capture, Collector
 from tagweave.sources.formats import looks_like_html
 from tagweave.sources.pictures import is_picture
+from tagweave.sources.pieces import PASSED_OVER
 from tagweave.sources.printable import header_text
 from tagweave.sources.rows import OTHER, USED
 from tagweave.sources.storage.locations import Container
 from tagweave.sources.urls import Resolver, canonical, host_of, resolve
+from tagweave.sources.videos.clips import container_of
+from tagweave.sources.videos.collecting import collect_clip
 
 _HTML_TYPES = (b"text/html", b"application/xhtml")
+_CRAWLERS_OWN = "urn:", "screenshot:", "thumbnail:"
 _VAGUE_TYPE = re.compile(
     rb"\Z|;|\*|text/plain|(application|binary)/(octet-stream|http|unknown)|unk|no-type|(text|application)/xml"
 )
@@ -26,7 +30,13 @@ _HEX_DIGEST = re.compile(r"[0-9A-F]{40}|[0-9A-F]{64}")
 
 
 def collect_record(
-    collector: Collector, record: Record, container: Container, archive: str, offset: int | None, length: int | None
+    collector: Collector,
+    record: Record,
+    container: Container,
+    archive: str,
+    offset: int | None,
+    length: int | None,
+    is_posted: bool = False,
 ) -> None:
     fields = record.fields
     kind = fields.get(b"warc-type", b"").strip().lower()
@@ -41,7 +51,15 @@ def collect_record(
     try:
         if not url:
             raise ItemError("damaged record", f"the record at byte {offset or record.position[1]:,} has no URL")
+        if url.startswith(_CRAWLERS_OWN):
+            if not is_picture(record.block):
+                return collector.other()
+            raise ItemError(PASSED_OVER, "the crawler's screenshot")
         response = parse_response(record)
+        if is_posted and not response.content_type.startswith((b"image/", b"video/")):
+            if not response.content_type.startswith(_HTML_TYPES):
+                return collector.other()
+            raise ItemError(PASSED_OVER, "the answer to a form")
         if 300 <= response.status < 400 and response.status != 304:
             _redirect(collector, capture, response)
         elif response.status >= 400:
@@ -52,6 +70,19 @@ def collect_record(
             _content(collector, capture, record, response, container)
     except ItemError as error:
         collector.skip(url or archive, error)
+
+
+def is_post_for(request: Record | None, answer: Record) -> bool:
+    """Whether a record next to the `answer` is its request, and sent a form. Either may name the other, or neither."""
+    if request is None or not request.block.startswith(b"POST ") or request.url != answer.url:
+        return False
+    names = [
+        [url_field(r.fields, name) for name in (b"warc-record-id", b"warc-concurrent-to")] for r in (request, answer)
+    ]
+    (own, linked), (answers, linked_back) = names
+    if linked or linked_back:
+        return linked == answers or linked_back == own
+    return request.fields.get(b"warc-date") == answer.fields.get(b"warc-date")
 
 
 def _redirect(collector: Collector, capture: Capture, response: Response) -> None:
@@ -78,7 +109,7 @@ def _content(collector: Collector, capture: Capture, record: Record, response: R
     content_type, place = response.content_type, (container, record.position)
     says_image, says_page = content_type.startswith(b"image/"), content_type.startswith(_HTML_TYPES)
     if problem := _incompleteness(record, response):
-        if says_image or says_page or is_picture(response.stored):
+        if says_image or says_page or is_picture(response.stored) or container_of(response.stored):
             raise problem
         return collector.other()
     data, is_whole = decode_body(response)
@@ -86,6 +117,9 @@ def _content(collector: Collector, capture: Capture, record: Record, response: R
     try:
         if is_picture(data) and not (says_page and b"<html" in data[:4096].lower()):
             return collector.image(capture, data, place, is_whole=is_whole and b"warc-truncated" not in record.fields)
+        if container_of(data):
+            with videos.as_file(data) as video:
+                return collect_clip(collector, capture, videos.read_clip(video), place, host_of(capture.key))
         if data and (says_page or (_VAGUE_TYPE.match(content_type) and looks_like_html(data))):
             return collector.page(capture, data, content_type, host_of(capture.key), place, make_resolver)
     except ItemError:

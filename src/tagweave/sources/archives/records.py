@@ -13,10 +13,12 @@ Fields = dict[bytes, bytes]
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD = re.compile(rb"\n([\w-]++)[ \t]*+:[ \t]*+([^\r\n]*+)")
+_FOLD = re.compile(rb"\r?\n[ \t]++(?=\S)")
 _PADDING = re.compile(rb"[\r\n\0 ]*+")
 _WARC_LINE = rb"WARC/[01]\.\d\d?\r?\n"
 _ARC_LINE = rb"([a-z]{2,10}:[^\n]{0,8192}?) [\da-f.:-]{1,45} (\d{12,16})(?>( [^\n]{0,512})? (\d{1,15})\r?\n)"
 _ARC_HEADER = re.compile(_ARC_LINE, re.IGNORECASE)
+_USUAL_HEADER_BYTES = 1024
 _LOOKAHEAD = 10_000
 
 
@@ -45,8 +47,8 @@ class Dialect(NamedTuple):
 
 
 def parse_fields(header: bytes) -> Fields:
-    """The named lines of a WARC or HTTP header."""
-    return {name.lower(): value for name, value in _FIELD.findall(header)}
+    """The named lines of a WARC or HTTP header, each of which may go on in indented ones."""
+    return {name.lower(): value for name, value in _FIELD.findall(_FOLD.sub(b" ", header))}
 
 
 def header_end(data: bytes, start: int) -> int | None:
@@ -160,9 +162,10 @@ def _damage(stream: Stream, dialect: Dialect, fields: Fields, position: Position
 
 def _warc_fields(stream: Stream) -> Fields | None:
     end = header_end(stream.data, stream.at)
-    if end is None:
-        stream.need(limits.HEADER_BYTES)
-        end = header_end(stream.data, stream.at)
+    for enough in _USUAL_HEADER_BYTES, limits.HEADER_BYTES:  # Over a network, each byte counts.
+        if end is None:
+            stream.need(enough)
+            end = header_end(stream.data, stream.at)
     if end is None or not stream.data.startswith(b"WARC/", stream.at):
         return None
     header = stream.data[stream.at : end]

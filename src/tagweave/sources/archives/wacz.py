@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import re
 import struct
 import zipfile
 import zlib
@@ -13,10 +12,10 @@ from typing import BinaryIO, cast
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
+from tagweave.sources.suffixes import WEB_ARCHIVE_IN_A_ZIP
 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, struct.error)
 
-_MEMBER_NAME = re.compile(r"(?:\A|/)(?!\._)[^/]*\.(w?arc(\.gz|\.zstd?)?|wacz)\Z", re.IGNORECASE)
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
@@ -41,7 +40,7 @@ def is_package(file: BinaryIO) -> bool:
 
 
 def archive_members(file: BinaryIO) -> list[str]:
-    return sorted({name for name in zipfile.ZipFile(file).namelist() if _MEMBER_NAME.search(name)})
+    return sorted({name for name in zipfile.ZipFile(file).namelist() if WEB_ARCHIVE_IN_A_ZIP.search(name)})
 
 
 def open_member(file: BinaryIO, name: str) -> BinaryIO:

@@ -11,7 +11,7 @@ from tagweave import logins
 from tagweave.files import PARTIAL_PREFIX, cache_folder
 from tagweave.sources import storage
 from tagweave.sources.folders.own_outputs import OwnOutputs, is_output
-from tagweave.sources.pieces import SourceEntry
+from tagweave.sources.pieces import PASSED_OVER, SourceEntry
 from tagweave.sources.printable import printable_name
 from tagweave.sources.storage import FileInfo
 from tagweave.sources.suffixes import ARCHIVE_NAME, PAGE_NAME
@@ -23,14 +23,28 @@ OUTSIDE = "link leads outside the source"
 # Labels, outputs and sidecars come and go beside the photos. They must not make a source look changed.
 _NEVER_READ = re.compile(
     rf"\A(\._|~\$|\.~lock|{re.escape(PARTIAL_PREFIX)}|\.DS_Store\Z|desktop\.ini\Z|\.tagweave-ignore\Z)"
-    r"|\A[^?@]*\.(csv|tsv|xlsx|jsonl?|ndjson|xmp|xml|txt|md|log|js|py|ya?ml|toml|safetensors|cdxj?|idx|db|aae)\Z",
+    r"|\A[^?@]*\.(csv|tsv|xlsx|jsonl?|ndjson|xmp|xml|txt|md|log|js|py|ya?ml|toml|safetensors|cdxj?|idx|db|aae|caption)\Z",
     re.IGNORECASE,
 )
 _SYSTEM_FOLDER = re.compile(
-    r"\.(git|hg|svn|venv|cache|thumbnails|dtrash|AppleDouble|Spotlight-V100|fseventsd|ipynb_checkpoints|@__thumb)"
-    rf"|\.Trash.*|__MACOSX|@eaDir|\$RECYCLE\.BIN|#recycle|hts-cache|.*\.lrdata|{re.escape(PARTIAL_PREFIX)}.*",
+    r"\.(git|hg|svn|venv|cache|AppleDouble|Spotlight-V100|fseventsd|ipynb_checkpoints|TemporaryItems)"
+    rf"|__MACOSX|hts-cache|System Volume Information|lost\+found|{re.escape(PARTIAL_PREFIX)}.*",
     re.IGNORECASE,
 )
+# Those of desktops, phones, NAS boxes, cameras and photo managers. A plain `trash` may be a class of pictures.
+_SET_ASIDE = {
+    "trash": re.compile(
+        r"\.(d|global)?trash(es|-\d+|ed-\d+-.*|bin)?|[$#@.]recycle(\.bin|bin)?|RECYCLER|\.pending-\d+-.*"
+        r"|Network Trash Folder|\.dropbox\.cache",
+        re.IGNORECASE,
+    ),
+    "old versions": re.compile(r"[#.]snapshots?|@Recently-Snapshot|\.(stversions|picasaoriginals|zfs)", re.IGNORECASE),
+    "thumbnails": re.compile(
+        r"\.(thumbnails?|thumbs|@__thumb|wdmc|dthumb|sh_thumbnails|AppleThumb)|@eaDir|@__thumb|THMBNL|.*\.(lrdata|thm|lrv|lrf)",
+        re.IGNORECASE,
+    ),
+}
+_LIBRARY_CACHES = "resources", "private", "Thumbnails", "Previews"  # Inside Apple's `.photoslibrary`.
 _VOC_MASKS = re.compile(r"Segmentation(Class|Object)\w*")
 _COCO_ANNOTATIONS = re.compile(r"(instances|panoptic|stuff)_.*\.json")
 
@@ -69,7 +83,9 @@ def walk(root: str, address: str) -> Iterator[SourceEntry]:
             yield SourceEntry("folder", folder.path, folder.address, root, in_folder_page=in_folder_page)
         for file, file_address, refusal in folder.files:
             if refusal:
-                yield SourceEntry("skipped", file.path, file_address, root, reason=refusal, detail=file.problem)
+                yield SourceEntry(
+                    "skipped", file.path, file_address, root, reason=refusal, detail=file.problem or _set_aside(file)
+                )
             else:
                 yield file_entry(file, file_address, root, folder.is_page)
 
@@ -110,12 +126,12 @@ def file_entry(file: FileInfo, address: str, root: str, in_folder_page: bool = F
 
 
 def can_matter(child: FileInfo) -> bool:
-    return _name_can_matter(child) and not is_output(child)
+    return _name_can_matter(child) and not _set_aside(child) and not is_output(child)
 
 
 def _name_can_matter(child: FileInfo) -> bool:
     if child.is_folder:
-        return not _SYSTEM_FOLDER.fullmatch(child.name) and not _is_set_aside(child.path)
+        return not _SYSTEM_FOLDER.fullmatch(child.name) and not _is_marked(child.path)
     return not _NEVER_READ.match(child.name)
 
 
@@ -127,12 +143,14 @@ def _contains(folder: str, path: str) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def _is_set_aside(folder: str) -> bool:
+def _is_marked(folder: str) -> bool:
     marks = (f"{folder}/{name}" for name in (WORKSPACE_MANIFEST, IGNORE_FILE))
     return not logins.is_url(folder) and any(os.access(mark, os.F_OK) for mark in marks)
 
 
 def _refusal(child: FileInfo, root: str, siblings: set[str]) -> str:
+    if _set_aside(child):
+        return PASSED_OVER
     if child.problem:
         return storage.UNREADABLE
     if child.is_link and leads_outside(child.path, root):
@@ -140,6 +158,13 @@ def _refusal(child: FileInfo, root: str, siblings: set[str]) -> str:
     if child.is_folder and _holds_masks(child, siblings):
         return "annotation masks"
     return ""
+
+
+def _set_aside(child: FileInfo) -> str:
+    """What it is, if it only looks like a part of the collection."""
+    if child.name in _LIBRARY_CACHES and child.path.rpartition("/")[0].endswith(".photoslibrary"):
+        return "thumbnails"
+    return next((what for what, name in _SET_ASIDE.items() if name.fullmatch(child.name)), "")
 
 
 def _holds_masks(folder: FileInfo, siblings: set[str]) -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import polars as pl
 
 from tagweave.sources.folders.mirrors import FOLDER_KEY_SUFFIX
-from tagweave.sources.joining.keys import CaptureIndex, collect, hashed, seconds
+from tagweave.sources.joining.boilerplate import without_boilerplate
+from tagweave.sources.joining.keys import CaptureIndex, collect, hashed, seconds, unsized
 from tagweave.sources.joining.revisits import with_revisits
 from tagweave.sources.joining.shows import find_shows
+from tagweave.sources.pieces import PASSED_OVER
 from tagweave.sources.rows import SCHEMAS, Kind
 from tagweave.sources.storage.locations import SIZE_IN_LOCATION
 
@@ -19,18 +21,21 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
     """
     scanned = with_revisits({name: tables.get(name, pl.LazyFrame(schema=schema)) for name, schema in SCHEMAS.items()})
     captures, superseded = _good_captures(scanned["images"])
-    images, addresses, captures = _images(captures)
-    versions = captures.select("address_id", "image_id", node=hashed("key"), time=seconds())
     pages = _pages(_without_bare_folders(scanned["pages"], scanned["references"]))
     page_ids = pages.select("page_id", source=hashed("key"))
 
     references = scanned["references"].with_row_index("row")
-    sheets = references.filter(pl.col("kind") >= Kind.SHEET_IMAGE).select(key="page")
+    sheets = references.filter(pl.col("kind").is_between(int(Kind.SHEET_IMAGE), int(Kind.SHEET_IMPORT))).select(
+        key="page"
+    )
     keys = pl.concat([captures.lazy().select("key"), pages.lazy().select("key"), sheets])
     resolved = CaptureIndex(keys, scanned["redirects"]).resolve(references)
-    edges = collect(
-        resolved.drop_nulls("node").select("row", "node", "kind", "capture", source=hashed("page"), time=seconds())
-    )
+    columns = "row", "node", "kind", "capture", hashed("page").alias("source"), seconds().alias("time")
+    edges = collect(resolved.drop_nulls("node").select(columns))
+    edges = pl.concat([edges, collect(_at_other_sizes(references, edges, captures).select(columns))])
+    captures, placeholders = _without_placeholders(captures, edges, pages)
+    images, addresses, captures = _images(captures)
+    versions = captures.select("address_id", "image_id", node=hashed("key"), time=seconds())
 
     return {
         "images": images.lazy(),
@@ -38,9 +43,11 @@ def join(tables: Mapping[str, pl.LazyFrame]) -> dict[str, pl.LazyFrame]:
         "captures": _records(captures),
         "pages": pages.drop("key").lazy(),
         "links": _links(edges, page_ids),
-        "shows": find_shows(edges, page_ids, versions, references.select("row", "caption", "nearby")),
+        "shows": without_boilerplate(
+            find_shows(edges, page_ids, versions, references.select("row", "caption", "nearby")), pages
+        ),
         "missing": _missing(references, edges, scanned),
-        "skipped": pl.concat([scanned["skipped"], superseded]),
+        "skipped": pl.concat([scanned["skipped"], superseded, placeholders]),
     }
 
 
@@ -54,6 +61,30 @@ def _good_captures(images: pl.LazyFrame) -> tuple[pl.DataFrame, pl.LazyFrame]:
     if not beaten.is_empty():
         captures = captures.join(beaten, on=["key", "sha256"], how="anti")
     return captures, listed.sort("address").lazy()
+
+
+def _at_other_sizes(references: pl.LazyFrame, edges: pl.DataFrame, captures: pl.DataFrame) -> pl.LazyFrame:
+    """References to an image that was captured only under a query for some size, with each such `node`."""
+    sized = captures.lazy().filter(pl.col("key").str.contains("?", literal=True)).select("key").unique()
+    lost = references.filter(pl.col("kind").is_in([int(Kind.IMAGE), int(Kind.IMAGE_LINK)])).join(
+        edges.lazy(), "row", "anti"
+    )
+    return lost.with_columns(unsized=unsized("target")).join(
+        sized.select(unsized=unsized("key"), node=hashed("key")), "unsized"
+    )
+
+
+def _without_placeholders(
+    captures: pl.DataFrame, edges: pl.DataFrame, pages: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.LazyFrame]:
+    """Those that no page shows in any other way."""
+    by_pages = edges.filter(
+        ~pl.col("source").is_in(pages.filter("is_folder").select(hashed("key")).to_series().implode())
+    )
+    only = by_pages.group_by("node").agg((pl.col("kind") == Kind.PLACEHOLDER).all()).filter("kind")["node"]
+    is_one = hashed("key").is_in(only.implode())
+    listed = captures.filter(is_one).select("address", reason=pl.lit(PASSED_OVER), detail=pl.lit("a placeholder"))
+    return captures.filter(~is_one), listed.sort("address").lazy()
 
 
 def _images(captures: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -88,7 +119,8 @@ def _starts_run(column: str) -> pl.Expr:
 def _without_bare_folders(pages: pl.LazyFrame, references: pl.LazyFrame) -> pl.LazyFrame:
     """Only now is it known which folders hold an image, themselves or further down."""
     contents = references.filter(pl.col("page").str.ends_with(FOLDER_KEY_SUFFIX))
-    kept = found = collect(contents.filter(kind=int(Kind.IMAGE)).select("page").unique())
+    holds = (pl.col("kind") == Kind.IMAGE) | ~pl.col("target").str.ends_with(FOLDER_KEY_SUFFIX)  # Or a video.
+    kept = found = collect(contents.filter(holds).select("page").unique())
     subfolders = collect(contents.filter(kind=int(Kind.LINK)).select("page", "target"))
     while not found.is_empty():
         parents = subfolders.join(found, left_on="target", right_on="page", how="semi").select("page").unique()

@@ -7,6 +7,7 @@ from tagweave.sources.folders.mirrors import FILE_KEY_PREFIX
 from tagweave.sources.rows import FALLBACK_SEPARATOR
 
 _ESCAPES = {f"%{ord(character):02X}": character for character in "!$'()*,:;@[]^`{|}"} | {"%20": "+"}
+_SIZING = r"(?i)&(?:format|fm|w|h|width|height|size|resize|fit|crop|dpr|q|quality|auto|ssl|strip|imwidth)=[^&]*"
 
 
 def hashed(column: str) -> pl.Expr:
@@ -21,6 +22,12 @@ def seconds(column: str = "captured") -> pl.Expr:
     """A capture time as a number; 0 where there is none."""
     time = pl.col(column).str.slice(0, 19).str.to_datetime("%Y-%m-%dT%H:%M:%S", strict=False, time_unit="ms")
     return time.dt.epoch("s").fill_null(0)
+
+
+def unsized(column: str) -> pl.Expr:
+    """A hash of the URL without those parts of its query that ask an image server for a size or a format."""
+    bare = pl.col(column).str.replace("?", "?&", literal=True).str.replace_all(_SIZING, "").str.strip_suffix("?")
+    return bare.str.replace(r"^https?://(?:www\.)?", "").hash()
 
 
 def _loosely_hashed(column: str) -> pl.Expr:

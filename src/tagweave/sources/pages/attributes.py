@@ -15,6 +15,7 @@ _CSS_TOKEN = re.compile(
     r"""|image-set\(\s*+(?:"([^"\n]*+)"|'([^'\n]*+)')""",
     re.IGNORECASE | re.DOTALL,
 )
+_CSS_VARIABLE = re.compile(rf"(?<![\w-])(--[\w-]++)\s*+:\s*+{_CSS_URL}", re.IGNORECASE)
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5})\s?|(.))")
 
 
@@ -31,6 +32,11 @@ def css_urls(css: str) -> Iterator[tuple[str, bool]]:
             if (count := count + 1) > limits.PAGE_IMAGES:
                 raise ItemError("page too complex", f"over the limit of {limits.PAGE_IMAGES:,} addresses in CSS")
             yield _CSS_ESCAPE.sub(_unescape, url) if "\\" in url else url, match[1] is not None
+
+
+def css_variables(css: str) -> dict[str, str]:
+    """The custom properties whose value is a URL, as SingleFile writes them for a picture that is shown twice."""
+    return {found[1]: found[found.lastindex or 1] for found in _CSS_VARIABLE.finditer(css)} if "--" in css else {}
 
 
 def is_data_uri(reference: str) -> bool:

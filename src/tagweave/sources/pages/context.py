@@ -5,13 +5,24 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from operator import attrgetter
 
-from tagweave.sources.pages.document import HEADING, MENU, ROOT, Document, Element, blank, has_caption_class
+from tagweave.sources.pages.document import (
+    BLOCK,
+    HEADING,
+    HIDDEN,
+    MENU,
+    ROOT,
+    Document,
+    Element,
+    blank,
+    has_caption_class,
+)
 
 _BYTES_A_SIDE = 300
 _HEADING_BYTES = 200
 _LONGEST_WORD = 30
 _NEAR_LEVELS = 3
 _MENU_LINKS = 3
+_NODES_A_CARD = 200
 _MENU_SEPARATOR = re.compile(r"\s*+(?:(?:[^\w,]|[\d_])\s*+){0,6}")  # Such as `|` or `»`, but no word or comma.
 
 
@@ -47,26 +58,29 @@ class Captions:
 
 
 class Prose:
-    """A document's text without its menus, as single-spaced UTF-8."""
+    """A document's text without its menus, as single-spaced UTF-8 with one block a line."""
 
     def __init__(self, document: Document, images: list[Element]) -> None:
         self._ends = document.ends
         text = document.text.copy()
         for start, end in _menus(document):
             blank(text, start, end)
-        headings = document.outermost(HEADING)
-        self._headings = [heading for heading in headings if not heading.regions & MENU and document.words(heading)]
+        self._cards = _cards(text, document, images)
+        for box in self._cards:
+            text[box : self._ends[box]] = [BLOCK] * (self._ends[box] - box)
+        headings = (heading for heading in document.outermost(HEADING) if not heading.regions & MENU)
+        self._headings = [heading for heading in headings if "".join(text[heading.start : heading.end]).strip()]
         marks = {len(text), *(each.start for each in images + self._headings), *(each.end for each in self._headings)}
         self._text = bytearray()
         self._position: dict[int, int] = {}  # Of each of these marks in the document's text.
         previous = 0
         for mark in sorted(marks):
-            if words := "".join(text[previous:mark]).split():
-                self._text += " ".join(words).encode() + b" "
+            if lines := _lines(text[previous:mark]):
+                self._text += lines.encode() + b"\n"
             self._position[mark], previous = len(self._text), mark
 
     def nearby(self, image: Element) -> str:
-        """The image's heading, and the words on both sides of it within that section."""
+        """The image's heading, its own card, and the words on both sides of it within that section."""
         if image.regions & MENU:
             return ""
         heading, following = self._headings_around(image)
@@ -78,8 +92,11 @@ class Prose:
         end = self._position[following.start] if following else len(self._text)
         at = max(self._position[image.start], body)
         first, last = self._word_start(at - _BYTES_A_SIDE, body, at), self._word_start(at + _BYTES_A_SIDE, at, end)
-        nearby = self._text[start:body].strip() + b" " + self._text[first:last]
-        return nearby.decode(errors="ignore").strip()  # A cut may fall inside a character.
+        card = next((self._cards[box] for box in _boxes(image) if box in self._cards), "")
+        nearby = self._text[start:body], self._text[first:at], card.encode(), self._text[at:last]
+        return b"\n".join(filter(None, (part.strip() for part in nearby))).decode(
+            errors="ignore"
+        )  # A cut may split a character.
 
     def _headings_around(self, image: Element) -> tuple[Element | None, Element | None]:
         """The heading of the image's section, and that of the next."""
@@ -99,9 +116,31 @@ class Prose:
             return max(most, least)
         if wanted <= least:
             return least
-        if (space := self._text.rfind(b" ", max(wanted - _LONGEST_WORD, least), wanted)) >= 0:
+        if (space := max(self._text.rfind(gap, max(wanted - _LONGEST_WORD, least), wanted) for gap in b" \n")) >= 0:
             return space + 1
         return least if wanted - least < _LONGEST_WORD else wanted
+
+
+def _cards(text: list[str], document: Document, images: list[Element]) -> dict[int, str]:
+    """The boxes that hold one image and a few words, which are that image's alone. By their starts."""
+    shown = [image for image in images if image.tag not in ("a", "source") and not image.regions & HIDDEN]
+    starts, cards = [image.start for image in shown], {}
+    for image in shown if len(shown) > 1 else ():
+        own = None
+        for box in _boxes(image):
+            if (end := document.ends.get(box, box)) > box:
+                if bisect_left(starts, end) - bisect_left(starts, box) > 1 or end - box > _NODES_A_CARD:
+                    break
+                if len(lines := _lines(text[box:end])) > _BYTES_A_SIDE:
+                    break
+                own = box, lines
+        if own and own[1]:
+            cards[own[0]] = own[1]
+    return cards
+
+
+def _lines(text: list[str]) -> str:
+    return "\n".join(filter(None, (" ".join(block.split()) for block in "".join(text).split(BLOCK))))
 
 
 def _menus(document: Document) -> list[tuple[int, int]]:

@@ -19,6 +19,7 @@ BACKGROUND_ATTRIBUTES = {
     "background", "data-background", "data-background-image", "data-bg", "data-bg-image", "data-bgset",
 }  # fmt: skip
 ROOT = -1
+BLOCK = "\x1e"  # Stands between blocks of text. To `str.split` it is a space.
 
 HIDDEN, MENU, HEADING = 1, 2, 4
 _REGIONS = {
@@ -34,6 +35,7 @@ _TRANSPARENT_TAGS = {
     "abbr", "b", "big", "code", "em", "font", "i", "mark", "nobr", "s", "small", "strike", "strong", "tt", "u",
     "body", "head", "html", "embed", "source", "track", "wbr",
 }  # fmt: skip
+_INLINE_TAGS = {"a", "cite", "img", "kbd", "label", "q", "span", "sub", "sup", "time", "var"}
 # The parser takes the content of these for text, but old sites keep links and images there.
 _FALLBACK_TAG = re.compile(rb"<(/?)no(?:frames|embed)", re.IGNORECASE)
 _ANCESTORS = 5
@@ -126,12 +128,12 @@ class _Target:
                 self._regions.append(regions | _REGIONS[tag])
         if tag not in _TRANSPARENT_TAGS:
             self._open.append(len(self._text))
-            self._text.append(" ")
+            self._text.append(" " if tag in _INLINE_TAGS else BLOCK)
 
     def end(self, tag: str) -> None:
         self._depth -= 1
         if tag not in _TRANSPARENT_TAGS:
-            self._text.append(" ")
+            self._text.append(" " if tag in _INLINE_TAGS else BLOCK)
             self._ends[self._open.pop()] = len(self._text)
             if tag in _REGIONS:
                 self._regions.pop()

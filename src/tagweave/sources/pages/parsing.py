@@ -1,11 +1,13 @@
 """One HTML page to its title, its links, and the images that it shows."""
 
 import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
-from tagweave.sources.pages.attributes import css_urls, srcset_urls
+from tagweave.sources.pages.attributes import css_urls, css_variables, is_data_uri, srcset_urls
 from tagweave.sources.pages.charsets import as_utf8
 from tagweave.sources.pages.context import Captions, Prose
 from tagweave.sources.pages.document import (
@@ -37,6 +39,11 @@ _IMAGE_PROPERTIES = frozenset(
 )
 _REFRESH_URL = re.compile(r"""[^;,]*+[;,]\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.IGNORECASE)
 _MOST_URLS_AN_ELEMENT = 32
+_PICTURE_STYLE = re.compile(r"url\(|background(?:-image)?\s*+:\s*+var\(", re.IGNORECASE)
+_VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)")
+_PLACEHOLDER_NAME = re.compile(
+    r"(?:placeholder|blank|spacer|lazy|loading|loader|spinner|transparent)[^/]{0,40}\Z", re.I
+)
 
 
 @dataclass(slots=True)
@@ -61,6 +68,8 @@ class ParsedPage:
     base: str | None = None
     images: list[PageImage] = field(default_factory=list)
     style_sheets: list[str] = field(default_factory=list)
+    placeholders: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)  # The CSS ones that hold a URL.
 
     def add_link(self, reference: str, text: str = "") -> None:
         self.links.append(reference)
@@ -112,6 +121,7 @@ def _read_metadata(page: ParsedPage, elements: list[Element]) -> None:
         elif tag == "title":
             page.title = page.title or tidy(element.content, TITLE_CHARACTERS)
         elif tag == "style":
+            page.variables |= css_variables(element.content)
             for url, is_import in css_urls(element.content):
                 page.style_sheets.append(url) if is_import else page.images.append(PageImage([url]))
         elif tag == "base":
@@ -131,13 +141,21 @@ def _read_images(page: ParsedPage, document: Document, images: list[Element], pi
     captions, prose = Captions(document, images), Prose(document, images)
     sources: dict[int, list[str]] = {}  # Those of a `picture`, until its `img` comes.
     image_links: dict[Element | None, PageImage] = {}
+    stand_ins = _shared_sources(images)
     for element in images:
         attributes = element.attributes
+        if element.tag in ("source", "video") and attributes.get("src"):
+            page.add_link(attributes["src"])  # A video is a page.
         if element.tag == "source":
             if any(name.endswith("srcset") for name in attributes):
                 sources.setdefault(element.ancestors[-1], []).extend(_references(element, True))
             continue
         references = _references(element, _shows_image(element))
+        if page.variables and "var(" in attributes.get("style", ""):
+            references += filter(None, map(page.variables.get, _VARIABLE.findall(attributes["style"])))
+        if _stands_in(element, references, stand_ins):
+            page.placeholders += [] if is_data_uri(references[0]) else references[:1]
+            references = [reference for reference in references if reference != references[0]]
         if sources and element.tag == "img":
             for box in element.ancestors[-2:]:
                 references += sources.pop(box, [])
@@ -156,6 +174,27 @@ def _read_images(page: ParsedPage, document: Document, images: list[Element], pi
     page.images += [PageImage(references) for references in sources.values()]
 
 
+def _shared_sources(images: list[Element]) -> set[str]:
+    """Those that several elements have, each beside another image of its own."""
+    counts = Counter(element.attributes.get("src") for element in images if len(element.attributes) > 1)
+    others: dict[str, set[str]] = defaultdict(set)
+    for element in images:
+        if (source := element.attributes.get("src")) and counts[source] > 1:
+            others[source].update(islice(filter(source.__ne__, _references(element, True)), 1))
+    return {source for source, own in others.items() if len(own) > 1}
+
+
+def _stands_in(element: Element, references: list[str], shared: set[str]) -> bool:
+    """Whether the element's `src` only keeps the place for another of its `references`."""
+    if len(references) < 2 or references[0] != (source := element.attributes.get("src")) or len(set(references)) < 2:
+        return False
+    is_lazy = any(
+        name not in ("src", "srcset") and ("src" in name or name.startswith(("data-", "style")))
+        for name in element.attributes
+    )
+    return is_lazy and (is_data_uri(source) or source in shared or _PLACEHOLDER_NAME.search(source) is not None)
+
+
 def _shows_image(element: Element) -> bool:
     get = element.attributes.get
     if element.tag == "input":
@@ -167,7 +206,10 @@ def _shows_image(element: Element) -> bool:
 
 def _has_background(element: Element) -> bool:
     attributes = element.attributes
-    return not BACKGROUND_ATTRIBUTES.isdisjoint(attributes) or "url(" in attributes.get("style", "").lower()
+    return (
+        not BACKGROUND_ATTRIBUTES.isdisjoint(attributes)
+        or _PICTURE_STYLE.search(attributes.get("style", "")) is not None
+    )
 
 
 def _names_picture(reference: str) -> bool:

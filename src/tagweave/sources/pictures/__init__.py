@@ -23,19 +23,21 @@ def is_picture(head: bytes) -> bool:
 
 def probe(data: bytes) -> tuple[int, int]:
     """Width and height as displayed, without decoding any pixel."""
-    from tagweave.sources.pictures import raster
+    from tagweave.sources.pictures import jpeg_xl, raster, raw
 
     with _as_item_error():
-        if (kind := require_format(data)) != "SVG":
-            return raster.displayed_size(data, kind)
-        from tagweave.sources.pictures import svg
+        if (kind := require_format(data)) == "SVG":
+            from tagweave.sources.pictures import svg
 
-        return svg.displayed_size(svg.parse(data))
+            return svg.displayed_size(svg.parse(data))
+        if kind == "JPEG_XL":
+            return jpeg_xl.displayed_size(data)
+        return raw.displayed_size(data, kind) if raw.is_raw(data, kind) else raster.displayed_size(data, kind)
 
 
 def decode(data: bytes, at_least: int) -> "Image":
     """The RGB image that a viewer shows. A large one is shrunk, but its shorter side never below `at_least`."""
-    from tagweave.sources.pictures import raster
+    from tagweave.sources.pictures import jpeg_xl, raster, raw
 
     with _as_item_error():
         kind = require_format(data)
@@ -43,7 +45,9 @@ def decode(data: bytes, at_least: int) -> "Image":
             from tagweave.sources.pictures import svg
 
             data, kind = svg.render_png(data, at_least, probe), "PNG"
-        return raster.decode(data, kind, at_least)
+        if kind == "JPEG_XL":
+            return jpeg_xl.decode(data, at_least)
+        return raw.decode(data, kind, at_least) if raw.is_raw(data, kind) else raster.decode(data, kind, at_least)
 
 
 def content_id(data: bytes) -> str:

@@ -27,9 +27,8 @@ _SIGNATURES = {
         rb"(?:\xef\xbb\xbf)?(?:\s|<\?.*?\?>|<!--.*?-->)*+"
         rb"(?:<!DOCTYPE\s+svg[\s>\[]|<(?:\w+:)?svg[\s>/])"
     ),
-    # Recognised so that they are listed as skipped, and not passed over as "not an image".
     "JPEG_XL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
-    "RAW": rb"\0\0..ftypcrx |FUJIFILMCCD-RAW|IIR[OS]\x08\0|IIU\0\x18\0",
+    "RAW": rb"\0\0..ftypcrx |FUJIFILMCCD-RAW|IIR[OS]\x08\0|MMOR|IIU\0\x18\0|II\x1a\0\0\0HEAPCCDR|\0MRM|FOVb",
 }
 # Each format's media type, and the suffixes of its files, the usual one first.
 _NAMES = {
@@ -46,8 +45,9 @@ _NAMES = {
     "PSD": ("image/vnd.adobe.photoshop", ".psd"),
     "PPM": ("image/x-portable-anymap", ".ppm", ".pgm", ".pbm", ".pnm"),
     "SVG": ("image/svg+xml", ".svg"),
+    "JPEG_XL": ("image/jxl", ".jxl"),
+    "RAW": ("image/x-dcraw", ".raw", *(f".{suffix}" for suffix in RAW_SUFFIXES)),
 }
-_UNSUPPORTED = {"JPEG_XL": "JPEG XL", "RAW": "camera raw file"}
 _SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)
 
 
@@ -58,8 +58,8 @@ def format_of(data: bytes) -> str | None:
 
 def require_format(data: bytes) -> str:
     kind = format_of(data)
-    if kind is None or kind in _UNSUPPORTED:
-        raise ItemError("unsupported image format", _UNSUPPORTED.get(kind or "", "not a known kind of image"))
+    if kind is None:
+        raise ItemError("unsupported image format", "not a known kind of image")
     return kind
 
 

@@ -1,6 +1,7 @@
 """The parts of an image file that hold its pixels, as opposed to its metadata."""
 
 import hashlib
+import re
 import struct
 from collections.abc import Callable, Iterator
 
@@ -8,15 +9,23 @@ from tagweave.sources.pictures import heif_items, segments
 
 Spans = Iterator[tuple[int, int]]
 
+FRAME_COMMENT = b"tagweave frame "  # A video's frame says what it was made from, since its JPEG may differ by version.
+_FRAME = re.compile(rb"\xff\xfe.." + FRAME_COMMENT + rb"(-?\d+ [0-9a-f]{32})", re.DOTALL)
 _PNG_PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"fdAT"}
 _WEBP_PIXEL_CHUNKS = {b"VP8 ", b"VP8L", b"ALPH", b"ANMF"}
 _TIFF_OFFSET_AND_LENGTH_TAGS = ((273, 279), (324, 325))  # Strips, tiles.
 _TIFF_LAYOUT_TAGS = (256, 257, 258, 262, 320)  # Width, height, depth, colour model, palette.
 
 
+def is_frame(data: bytes) -> bool:
+    return _FRAME.search(data, 0, 256) is not None
+
+
 def content_hash(data: bytes, kind: str) -> str:
     digest, view = hashlib.sha256(kind.encode()), memoryview(data)
     hashed = 0
+    if kind == "JPEG" and (frame := _FRAME.search(data, 0, 256)):
+        return hashlib.sha256(frame[1]).hexdigest()
     if kind == "TIFF":
         layout, spans = _tiff(data)
         digest.update(layout)
@@ -75,10 +84,19 @@ def _jpeg2000(data: bytes) -> Spans:
     return ((start, end) for name, start, end in heif_items.boxes(data, 0, len(data)) if name == b"jp2c")
 
 
+def _jpeg_xl(data: bytes) -> Spans:
+    from tagweave.sources.pictures.jpeg_xl import code_spans
+
+    return iter(code_spans(data))
+
+
 def _tiff(data: bytes) -> tuple[bytes, Spans]:
     from tagweave.sources.pictures.raster import open_image
 
-    tags = open_image(data, "TIFF").tag_v2  # type: ignore[attr-defined]
+    try:
+        tags = open_image(data, "TIFF").tag_v2  # type: ignore[attr-defined]
+    except SyntaxError:  # The first page of some raw files is no picture.
+        return b"", iter(())
     spans = (
         (start, start + length)
         for offsets, lengths in _TIFF_OFFSET_AND_LENGTH_TAGS
@@ -93,6 +111,7 @@ _SPANS: dict[str, Callable[[bytes], Spans]] = {
     "GIF": _gif,
     "WEBP": _webp,
     "JPEG2000": _jpeg2000,
+    "JPEG_XL": _jpeg_xl,
     "AVIF": heif_items.coded_image_spans,
     "HEIF": heif_items.coded_image_spans,
 }

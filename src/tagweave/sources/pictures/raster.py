@@ -59,16 +59,17 @@ def open_image(data: bytes, kind: str) -> Image.Image:
     return image_file(io.BytesIO(data), kind)
 
 
-def displayed_size(data: bytes, kind: str) -> tuple[int, int]:
+def displayed_size(data: bytes, kind: str, otherwise: int = 1) -> tuple[int, int]:
+    """`otherwise` is the orientation of a picture that states none."""
     image = open_image(data, kind)
     check_size(image.width, image.height, kind)
-    return (image.height, image.width) if _orientation(image, kind) in _QUARTER_TURNS else image.size
+    return (image.height, image.width) if _orientation(image, kind, otherwise) in _QUARTER_TURNS else image.size
 
 
-def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
+def decode(data: bytes, kind: str, at_least: int, otherwise: int = 1) -> Image.Image:
     image = open_image(data, kind)
     check_size(image.width, image.height, kind)
-    turn = _TURNS.get(_orientation(image, kind))
+    orientation = _orientation(image, kind, otherwise)
     if kind == "PNG":
         _scale_transparent_colour(image, depth=data[24])
     if kind == "JPEG":
@@ -78,16 +79,20 @@ def decode(data: bytes, kind: str, at_least: int) -> Image.Image:
     else:
         image.draft(None, (at_least, at_least))  # A HEIC file may hold a preview that is large enough.
         shown = colours.to_rgb(image, at_least)
-    return shown if turn is None else shown.transpose(turn)
+    return turned(shown, orientation)
 
 
-def _orientation(image: Image.Image, kind: str) -> int:
+def turned(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+
+
+def _orientation(image: Image.Image, kind: str, otherwise: int) -> int:
     """The turn that is left to do: the TIFF and HEIF decoders do their own. Viewers ignore damaged metadata."""
     if kind not in ("TIFF", "HEIF") and image.info.get("exif"):
         with suppress(Exception):
             (exif := Image.Exif()).load(image.info["exif"])
             return int(exif[ExifTags.Base.Orientation])
-    return 1
+    return otherwise
 
 
 def _scale_transparent_colour(image: Image.Image, depth: int) -> None:

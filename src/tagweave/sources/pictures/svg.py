@@ -9,11 +9,13 @@ from typing import Any
 from lxml import etree
 
 from tagweave.errors import ItemError
+from tagweave.execution.pool import isolated
 from tagweave.sources.pages.attributes import data_uri_bytes, is_data_uri
 from tagweave.sources.pictures.formats import MAX_PIXELS, MAX_SIDE, format_of
 
 MAX_BYTES = 32 * 2**20
 MAX_ELEMENTS = 200_000
+_SECONDS_TO_RENDER = 5
 _LONGEST_RENDERED_SIDE = 4096
 _NAMESPACE = "http://www.w3.org/2000/svg"
 _DEFAULT_SIZE = (300.0, 150.0)
@@ -52,8 +54,6 @@ def displayed_size(root: Element) -> tuple[int, int]:
 
 
 def render_png(data: bytes, at_least: int, probe: Probe) -> bytes:
-    import resvg_py
-
     root = parse(data)
     if _keep_internal_references(root, probe) > MAX_PIXELS:
         raise ItemError("image too large", f"the images inside it have more than {MAX_PIXELS:,} pixels")
@@ -66,7 +66,17 @@ def render_png(data: bytes, at_least: int, probe: Probe) -> bytes:
     if root.tag == "svg" and None not in root.nsmap:
         root.set("xmlns", _NAMESPACE)
     has_text = next(root.iter("{*}text"), None) is not None
-    return resvg_py.svg_to_bytes(etree.tostring(root, encoding="unicode"), dpi=96, skip_system_fonts=not has_text)
+    return isolated(_render, (etree.tostring(root, encoding="unicode"), has_text), _SECONDS_TO_RENDER)
+
+
+def _render(job: tuple[str, bool]) -> bytes:
+    """In a process of its own: a few filters can keep the renderer busy for hours."""
+    import resvg_py
+
+    try:
+        return resvg_py.svg_to_bytes(job[0], dpi=96, skip_system_fonts=not job[1])
+    except ValueError as error:
+        raise ItemError("damaged image", str(error)[:200]) from error
 
 
 def _keep_internal_references(root: Element, probe: Probe) -> int:

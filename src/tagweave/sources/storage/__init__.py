@@ -1,20 +1,39 @@
 """Local paths and fsspec URLs, listed and opened alike."""
 
+import errno
 import io
 import os
 import stat
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from tagweave import logins
 from tagweave.errors import ItemError
 from tagweave.sources.storage import remote
+from tagweave.sources.storage.zips import ZipFolder, places_in
 
 UNREADABLE = "unreadable file"
 DENIED = " denied"  # Ends the stamp of a file that may not be read, so that it counts as changed once it may.
 
-_STAMP_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "updated", "created", "CRC")
+_STAMP_FIELDS = (
+    "ETag",
+    "etag",
+    "generation",
+    "mtime",
+    "LastModified",
+    "Last-Modified",
+    "last_modified",
+    "updated",
+    "created",
+    "CRC",
+)
+_BYTES_AN_END = 4096
+_SECONDS_TRUSTED = 10
+_LEAST_FETCH, _MOST_FETCH = 1 << 14, 1 << 23
 
 
 class FileInfo(NamedTuple):
@@ -33,9 +52,19 @@ class FileInfo(NamedTuple):
 
 
 def describe(path: str, is_link: bool = False) -> FileInfo:
-    """Follows links. Raises OSError."""
+    """Follows links. A zip file is a folder. Raises OSError."""
+    if found := _in_a_zip(path):
+        if found[1] in found[0].folders:
+            return FileInfo(path, is_folder=True, is_link=is_link)
+        if (member := found[0].files.get(found[1])) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such file in the zip file")
+        return FileInfo(path, False, member.file_size, str(member.CRC))
+    return _describe_plainly(path, is_link)
+
+
+def _describe_plainly(path: str, is_link: bool = False) -> FileInfo:
     if logins.is_url(path):
-        return _from_info(path, remote.call(path, lambda system, inner: system.info(inner)))
+        return _describe_remote(path)
     status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call, and a mirror has many files)
     if stat.S_ISDIR(status.st_mode):
         return FileInfo(path, is_folder=True, is_link=is_link)
@@ -48,9 +77,12 @@ def describe(path: str, is_link: bool = False) -> FileInfo:
 def list_folder(path: str) -> list[FileInfo]:
     """The folder's children, by name. Raises OSError."""
     prefix = path.rstrip("/") + "/"
+    if found := _in_a_zip(path):
+        return sorted(describe(prefix + name) for name in found[0].folders.get(found[1], ()))
     if logins.is_url(path):
         infos = remote.call(path, _children)
-        return sorted(_from_info(prefix + info["name"].rstrip("/").rpartition("/")[2], info) for info in infos)
+        files = (_from_info(prefix + info["name"].rstrip("/").rpartition("/")[2], info) for info in infos)
+        return sorted(describe(file.path) if file.name.lower().endswith(".zip") else file for file in files)
     children = []
     with os.scandir(path) as entries:
         for entry in entries:
@@ -61,11 +93,63 @@ def list_folder(path: str) -> list[FileInfo]:
     return sorted(children)
 
 
+def names_in(folder: str) -> list[str]:
+    """Quicker than `list_folder`. Empty if it cannot be listed, as on a web server."""
+    with suppress(OSError):
+        if folder.startswith(("http://", "https://")):
+            return []
+        if logins.is_url(folder) or _in_a_zip(folder):
+            return [child.name for child in list_folder(folder)]
+        return os.listdir(folder or "/")  # noqa: PTH208
+    return []
+
+
+def is_in_a_zip(path: str) -> bool:
+    return bool((found := _in_a_zip(path)) and found[1])
+
+
+def open_file(path: str) -> AbstractContextManager[BinaryIO]:
+    return found[0].open(found[1]) if (found := _in_a_zip(path)) and found[1] else _open_plainly(path)
+
+
+def _in_a_zip(path: str) -> tuple[ZipFolder, str] | None:
+    for outer, inner in places_in(path):
+        # Asking a server about the zip file for each of its members would cost more than reading them.
+        file = (
+            _recently(outer, time.monotonic() // _SECONDS_TRUSTED) if logins.is_url(outer) else _describe_plainly(outer)
+        )
+        if not file.is_folder:
+            folder = None if file.problem or file.stamp.endswith(DENIED) else _zip_folder(file)
+            return (folder, inner) if folder and folder.is_folder else None
+    return None
+
+
+@lru_cache(4)
+def _zip_folder(file: FileInfo) -> ZipFolder:
+    return ZipFolder(_open_plainly(file.path))
+
+
+@lru_cache(4)
+def _recently(path: str, period: float) -> FileInfo:
+    return _describe_plainly(path)
+
+
+def _describe_remote(path: str) -> FileInfo:
+    """Where a server gives no sign of a change, the file's two ends must do."""
+    info = remote.call(path, lambda system, inner: system.info(inner))
+    if (file := _from_info(path, info)).stamp or file.is_folder or not file.size or info.get("mimetype") == "text/html":
+        return file
+    with _open_plainly(path) as opened:
+        head = opened.read(_BYTES_AN_END)
+        opened.seek(max(file.size - _BYTES_AN_END, len(head)))
+        return file._replace(stamp=str(zlib.crc32(head + opened.read(_BYTES_AN_END))))
+
+
 @contextmanager
-def open_file(path: str) -> Iterator[BinaryIO]:
+def _open_plainly(path: str) -> Iterator[BinaryIO]:
     """A failed read is raised as such, even if a parser in the block took it for damage in the file."""
     raw = _RemoteFile(path) if logins.is_url(path) else _LocalFile(path)
-    with io.BufferedReader(raw, 1 << 16 if logins.is_url(path) else io.DEFAULT_BUFFER_SIZE) as file:
+    with io.BufferedReader(raw) as file:
         try:
             yield cast(BinaryIO, file)
         except ItemError:
@@ -99,12 +183,15 @@ class _LocalFile(io.FileIO):
 
 
 class _RemoteFile(io.RawIOBase):
+    """Fetches little at first, and more and more while the reading goes straight on."""
+
     failure: OSError | None = None
     _file: Any = None
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._file = remote.call(url, lambda system, inner: system.open(inner, "rb"))
+        self._at, self._fetched, self._fetched_at = 0, b"", 0
+        self._file = remote.call(url, lambda system, inner: system.open(inner, "rb", cache_type="none"))
 
     def readable(self) -> bool:
         return True
@@ -114,18 +201,23 @@ class _RemoteFile(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         try:
-            self._file.seek(offset, whence)
+            self._file.seek(*((self._at + offset,) if whence == os.SEEK_CUR else (offset, whence)))
         except ValueError as error:  # Before the start, or in a stream.
             raise OSError(logins.scrubbed(str(error))) from None
-        return int(self._file.tell())
+        self._at = int(self._file.tell())
+        return self._at
 
     def readinto(self, buffer: Any) -> int:
-        start = self._file.tell()
-        try:
-            data = self._read(start, len(buffer))
-        except Exception:
-            data = self._read_again(start, len(buffer))
-        buffer[: len(data)] = data
+        if not 0 <= (inside := self._at - self._fetched_at) < len(self._fetched):
+            goes_on = 0 <= inside <= 2 * len(self._fetched)
+            size = max(len(buffer), _LEAST_FETCH, min(2 * len(self._fetched) * goes_on, _MOST_FETCH))
+            try:
+                self._fetched = self._read(self._at, size)
+            except Exception:
+                self._fetched = self._read_again(self._at, size)
+            self._fetched_at, inside = self._at, 0
+        data = self._fetched[inside : inside + len(buffer)]
+        buffer[: len(data)], self._at = data, self._at + len(data)
         return len(data)
 
     def _read(self, start: int, size: int) -> bytes:
@@ -134,8 +226,7 @@ class _RemoteFile(io.RawIOBase):
 
     def _read_again(self, start: int, size: int) -> bytes:
         def reopen_and_read(system: Any, inner: str) -> bytes:
-            # After a failed read, fsspec's cache may hold the bytes of another range.
-            self._file = system.open(inner, "rb")
+            self._file = system.open(inner, "rb", cache_type="none")
             return self._read(start, size)
 
         try:

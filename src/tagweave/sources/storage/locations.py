@@ -8,11 +8,11 @@ from isal.isal_zlib import crc32
 
 from tagweave.sources.folders.moves import Move
 
-SIZE_IN_LOCATION = r"(\d+), ?\d+, ?[01]\]$"
+SIZE_IN_LOCATION = r"(\d+), ?\d+, ?[01](?:, ?\"[^\"]*\")?\]$"
 
 
 class Container(NamedTuple):
-    """A file, or with `member` a WARC inside a WACZ. For Parquet, `member` is the column."""
+    """A file. Its `member` is a WARC inside a WACZ, a Parquet file's column, or the size of a video in a tar."""
 
     format: str
     path: str
@@ -27,15 +27,19 @@ class Location(NamedTuple):
     length: int = 0
     checksum: int = 0
     is_inline: bool = False
+    mark: str = ""  # Of a frame in the video there.
 
 
-def write_location(container: Container, position: tuple[int, int], data: bytes, is_inline: bool = False) -> str:
-    return f"{_prefix(container)},{position[0]},{position[1]},{len(data)},{crc32(data)},{int(is_inline)}]"
+def write_location(
+    container: Container, position: tuple[int, int], data: bytes, is_inline: bool = False, mark: str = ""
+) -> str:
+    frame = f',"{mark}"' if mark else ""
+    return f"{_prefix(container)},{position[0]},{position[1]},{len(data)},{crc32(data)},{int(is_inline)}{frame}]"
 
 
 def read_location(text: str) -> Location:
-    kind, path, member, first, second, length, checksum, is_inline = json.loads(text)
-    return Location(Container(kind, path, member), (first, second), length, checksum, bool(is_inline))
+    kind, path, member, first, second, length, checksum, is_inline, *mark = json.loads(text)
+    return Location(Container(kind, path, member), (first, second), length, checksum, bool(is_inline), *mark)
 
 
 def moved_location(text: str, move: Move) -> str:

@@ -14,6 +14,7 @@ from tagweave.sources.printable import tidy
 from tagweave.sources.tables import CAPTION_CHARACTERS, parquet
 from tagweave.spreadsheets import columns, reading
 from tagweave.spreadsheets.containers import read_table
+from tagweave.spreadsheets.tables import Table
 
 _CAPTIONS = "caption", "captions", "text", "txt", "alt", "alttext", "title", "description"
 _ROWS_TRIED = 200
@@ -39,10 +40,7 @@ def read_columns(path: str, vectors: str | None = None) -> pl.DataFrame | None:
     """The table's text, and its column of `vectors`. None if it is a Parquet file and no list of paths."""
     with Path(path).open("rb") as file:
         if file.read(4) != b"PAR1" and not path.lower().endswith(".parquet"):
-            found = read_table(reading.read_bytes(Path(path)), Path(path).suffix.lower())
-            # Of two columns of one name, the first.
-            cells = {name: found.cells[str(index)] for index, name in reversed(list(enumerate(found.header)))}
-            return pl.DataFrame({name: cells[name] for name in found.header})
+            return named_columns(read_table(reading.read_bytes(Path(path)), Path(path).suffix.lower()))
         try:
             if parquet.image_column(opened := parquet.open_table(file)) is not None:
                 return None
@@ -55,6 +53,11 @@ def read_columns(path: str, vectors: str | None = None) -> pl.DataFrame | None:
         return table.select(pl.selectors.string() | wanted).collect()
     except pl.exceptions.PolarsError as error:
         raise InputError(f"it is not a readable Parquet file: {error}") from None
+
+
+def named_columns(table: Table) -> pl.DataFrame:
+    """Of two columns of one name, the first."""
+    return pl.DataFrame({name: table.cells[str(table.header.index(name))] for name in table.header})
 
 
 def caption_columns(names: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Parquet shards with a column of image bytes, as img2dataset and Hugging Face datasets write them."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -27,7 +28,9 @@ class Row(NamedTuple):
 
 def open_table(file: BinaryIO) -> Any:
     try:
-        return parquet.ParquetFile(file, buffer_size=limits.MIB, pre_buffer=False)
+        table = parquet.ParquetFile(file, buffer_size=limits.MIB, pre_buffer=False)
+        table.size = file.seek(0, os.SEEK_END)
+        return table
     except ARROW_ERRORS as error:
         raise ItemError("damaged archive", str(error)[:200]) from error
 
@@ -43,9 +46,8 @@ def image_column(table: Any) -> str | None:
 def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
     """The rows of one row group. Raises ItemError."""
     metadata = table.metadata.row_group(group)
-    chunks = [metadata.column(index) for index in range(metadata.num_columns)]
-    expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
-    stored = sum(chunk.total_compressed_size for chunk in chunks)
+    # Asked about a damaged column, Arrow ends the process. So the group's share of the file stands in for its size.
+    expanded, stored = metadata.total_byte_size, table.size * metadata.num_rows // max(table.metadata.num_rows, 1)
     _refuse_a_bomb(group, stored, expanded + metadata.num_rows * _BYTES_A_ROW)
     if expanded > limits.RECORD_BYTES * max(metadata.num_rows, 1):
         raise ItemError("record too large", f"row group {group}: {limits.over(limits.RECORD_BYTES)} a row")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from tagweave.errors import ItemError
+from tagweave.sources import videos
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector, Place
 from tagweave.sources.pictures import is_picture
@@ -13,6 +14,8 @@ from tagweave.sources.storage.locations import Container
 from tagweave.sources.suffixes import ARCHIVE_NAME, PICTURE_NAME
 from tagweave.sources.tables import CAPTION_CHARACTERS, tar
 from tagweave.sources.urls import canonical
+from tagweave.sources.videos.clips import container_of
+from tagweave.sources.videos.collecting import collect_clip
 
 _MOST_IMAGES_A_SAMPLE = 4
 
@@ -28,7 +31,7 @@ def scan_tar(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iterat
         for member in sample:
             if isinstance(member.data, ItemError):
                 collector.skip(f"{entry.address}#{member.name}".rstrip("#"), member.data)
-            elif is_picture(member.data) or PICTURE_NAME.search(member.name):
+            elif is_picture(member.data) or PICTURE_NAME.search(member.name) or container_of(member.data):
                 images.append((member, member.data))
             elif ARCHIVE_NAME.search(member.name):
                 collector.skip(f"{entry.address}#{member.name}", ItemError("archive inside an archive", "unpack it"))
@@ -79,7 +82,20 @@ def _tar_images(
         address = (described.get("url") or member.name.rpartition(".")[0]) if is_alone else ""
         address = address or member.name
         capture = Capture(canonical(address), address, None, entry.address, stream.offset_of(member.position))
-        _row_image(collector, capture, data, (container, member.position), described.get("caption"))
+        if is_picture(data) or not container_of(data):
+            _row_image(collector, capture, data, (container, member.position), described.get("caption"))
+            continue
+        try:
+            with videos.as_file(data) as video:
+                place, caption = (
+                    (container._replace(member=str(len(data))), member.position),
+                    described.get("caption", ""),
+                )
+                collect_clip(
+                    collector, capture, videos.read_clip(video), place, caption=tidy(caption, CAPTION_CHARACTERS)
+                )
+        except ItemError as error:
+            collector.skip(address, error)
 
 
 def _row_image(collector: Collector, capture: Capture, data: bytes, place: Place, caption: str | None) -> None:

@@ -55,7 +55,8 @@ def match_label_file(workspace: Workspace, path: Path, file: LabelFile) -> tuple
     file, key = with_parents(file, path, workspace.verdicts.history()), ["kind", "name"]
     names = file.verdicts.unique(key, keep="first", maintain_order=True).select(*key, "row")
     matches = pl.concat(
-        _match(workspace.catalog, str(kind), group["name"]) for (kind,), group in names.group_by("kind")
+        _match(workspace.catalog, str(kind), group["name"], path.absolute().parent)
+        for (kind,), group in names.group_by("kind")
     )
     names = names.join(matches, on=key, maintain_order="left")
     lost = names.filter(pl.col("subject").is_null()).select("row", "name", "problem")
@@ -98,11 +99,11 @@ def _contradictions(rows: pl.DataFrame) -> list[str]:
     ]
 
 
-def _match(catalog: Catalog, kind: str, names: pl.Series) -> pl.DataFrame:
+def _match(catalog: Catalog, kind: str, names: pl.Series, folder: Path) -> pl.DataFrame:
     """kind, name, subject (null where nothing matches), content_id, problem."""
     no_content = pl.lit(None, pl.String)
     if kind == "image":
-        matches = match_images(names, catalog.named_images().select("address", "sha256", "path").collect())
+        matches = match_images(names, catalog.named_images().select("address", "sha256", "path").collect(), folder)
         keys = catalog.images.select("sha256", "content_id").collect()
         matches = matches.join(keys, on="sha256", how="left").rename({"sha256": "subject"})
     elif kind == "page":

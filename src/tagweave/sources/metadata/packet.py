@@ -23,6 +23,12 @@ _NAMESPACES = {
     "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
     "lr": "http://ns.adobe.com/lightroom/1.0/",
     "digiKam": "http://www.digikam.org/ns/1.0/",
+    "MicrosoftPhoto": "http://ns.microsoft.com/photo/1.0/",
+    "acdsee": "http://ns.acdsee.com/iptc/1.0/",
+    "mediapro": "http://ns.iview-multimedia.com/mediapro/1.0/",
+    "expressionmedia": "http://ns.microsoft.com/expressionmedia/1.0/",
+    "mwg-kw": "http://www.metadataworkinggroup.com/schemas/keywords/",
+    "pdf": "http://ns.adobe.com/pdf/1.3/",
     "tagweave": "urn:tagweave:xmp:1.0/",
 }
 _PREFIXES = {namespace: prefix for prefix, namespace in _NAMESPACES.items()}
@@ -85,6 +91,20 @@ class Packet:
             texts += [_item_text(item) for item in _items(field)] if len(field) else [field.text]
         return [text.strip() for text in texts if text and text.strip()]
 
+    def keyword_trees(self) -> Iterator[tuple[str, ...]]:
+        """The paths to the applied keywords of the Metadata Working Group's hierarchy."""
+
+        def field(item: Element, name: str) -> str | None:
+            holders, tag = [item, *item.iterchildren(_qualified("rdf:Description"))], _qualified(f"mwg-kw:{name}")
+            return next(filter(None, (holder.get(tag) or holder.findtext(tag) for holder in holders)), None)
+
+        item_tag = _qualified("rdf:li")
+        for item in (item for tree in self._properties("mwg-kw:Keywords") for item in tree.iter(item_tag)):
+            is_leaf = next(item.iterdescendants(item_tag), None) is None
+            if (field(item, "Applied") or str(is_leaf)).lower() == "true":
+                levels = (field(level, "Keyword") for level in [*reversed(list(item.iterancestors(item_tag))), item])
+                yield tuple(level.strip() for level in levels if level)
+
     def add(self, name: str, values: Iterable[str]) -> None:
         """Append to a list, which is made if need be."""
         if texts := list(values):
@@ -135,7 +155,10 @@ class Packet:
                     yield description, tag
 
     def _properties(self, name: str) -> list[Element]:
-        return list(self._rdf.iterfind(f"*/{_qualified(name)}"))
+        tags = [_qualified(name)]
+        if name.startswith("MicrosoftPhoto:"):  # Windows writes its namespace with and without the last slash.
+            tags.append(tags[0].replace("/}", "}"))
+        return [field for tag in tags for field in self._rdf.iterfind(f"*/{tag}")]
 
     def _array(self, name: str) -> Element:
         """The field's `rdf:Bag` or `rdf:Seq`. A lone value, which some programs write, becomes its first item."""

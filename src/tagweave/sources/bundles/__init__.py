@@ -1,0 +1,1 @@
+"""Sites in one file: MHTML and ZIM."""
