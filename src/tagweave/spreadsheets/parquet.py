@@ -72,13 +72,13 @@ def _without_dictionary(kind: Any) -> Any:
     return kind.value_type if types.is_dictionary(kind) else kind
 
 
+def is_text(kind: Any) -> bool:
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
 def _is_plain(kind: Any) -> bool:
     """Text, numbers, truth values and lists of text, but no image bytes or vectors."""
-
-    def is_text(kind: Any) -> bool:
-        kind = kind.value_type if types.is_dictionary(kind) else kind
-        return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
-
     if types.is_list(kind) or types.is_large_list(kind):
         return is_text(kind.value_type) or types.is_integer(kind.value_type) or types.is_null(kind.value_type)
     return is_text(kind) or any(test(kind) for test in (types.is_integer, types.is_floating, types.is_boolean))

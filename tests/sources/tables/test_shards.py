@@ -11,6 +11,7 @@ from scanned import Scanned, sha
 from tagweave import InputError
 from tagweave.labels.files import read_labels
 from tagweave.sources import limits
+from tagweave.sources.discovery import discover
 from tagweave.sources.reading import read_images
 
 URLS = [f"https://example.org/{number}.jpg" for number in range(3)]
@@ -97,3 +98,17 @@ def test_a_column_that_makes_arrow_abort_costs_only_its_file(tmp_path):
     assert Scanned(path).addresses == URLS[:1]
     with pytest.raises(InputError, match="not a readable Parquet file"):
         read_labels(path.rename(tmp_path / "labels.pq"))
+
+
+def test_a_table_of_paths_with_any_byte_damaged_is_read_or_refused(tmp_path):
+    (tmp_path / "a.png").write_bytes(PICTURES[0])
+    table = pa.table({"path": ["a.png", "gone"], "text": ["c", None]})
+    parquet.write_table(table, path := tmp_path / "a.parquet", store_schema=False, write_statistics=False)
+    whole, outcomes = path.read_bytes(), set()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        try:
+            outcomes.add(len(discover(str(path))) > 0)
+        except InputError:
+            outcomes.add(False)
+    assert outcomes == {True, False}

@@ -14,6 +14,7 @@ from tagweave.sources.printable import tidy
 from tagweave.sources.tables import CAPTION_CHARACTERS, parquet
 from tagweave.spreadsheets import columns, reading
 from tagweave.spreadsheets.containers import read_table
+from tagweave.spreadsheets.parquet import is_text
 from tagweave.spreadsheets.tables import Table
 
 _CAPTIONS = "caption", "captions", "text", "txt", "alt", "alttext", "title", "description"
@@ -47,12 +48,12 @@ def read_columns(path: str, vectors: str | None = None) -> pl.DataFrame | None:
         except ItemError:  # The scan lists it as damaged.
             return None
         reading.check_table_size(opened.metadata.num_rows, 1)
-    try:
-        table = pl.scan_parquet(path, glob=False).cast({pl.Categorical: pl.String})
-        wanted = pl.selectors.by_name([vectors] if vectors else [], require_all=False)
-        return table.select(pl.selectors.string() | wanted).collect()
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"it is not a readable Parquet file: {error}") from None
+        try:  # Not with Polars, which panics at some damaged schemas.
+            table = opened.read([f.name for f in opened.schema_arrow if is_text(f.type) or f.name == vectors])
+            table.validate(full=True)
+            return pl.DataFrame(table).cast({pl.Categorical: pl.String})
+        except (pl.exceptions.PolarsError, *parquet.ARROW_ERRORS) as error:
+            raise InputError(f"it is not a readable Parquet file: {error}") from None
 
 
 def named_columns(table: Table) -> pl.DataFrame:
