@@ -112,3 +112,11 @@ def test_a_table_of_paths_with_any_byte_damaged_is_read_or_refused(tmp_path):
         except InputError:
             outcomes.add(False)
     assert outcomes == {True, False}
+
+
+def test_a_shards_label_that_is_no_utf8_is_refused(tmp_path):
+    table = pa.table({"jpg": PICTURES[:1], "labels": [["heron"]]})
+    parquet.write_table(table, path := tmp_path / "a.parquet", compression="none")
+    path.write_bytes(path.read_bytes().replace(b"heron", b"her\xffn"))
+    with pytest.raises(InputError, match="not a readable Parquet file"):
+        read_labels(path)

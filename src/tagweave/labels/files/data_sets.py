@@ -40,7 +40,7 @@ def read_shard(path: Path, partial: bool) -> LabelFile | None:
                 for f in table.schema_arrow
                 if f.name != pictures and (f.name in classes or not pictures or _may_be_labels(f))
             ]
-            frame = pl.DataFrame(table.read(kept)) if kept else pl.DataFrame()
+            frame = parquet.read_frame(table, kept)
             if pictures:
                 rows = (
                     row for group in range(table.num_row_groups) for row in parquet.read_rows(table, pictures, group)
@@ -48,7 +48,7 @@ def read_shard(path: Path, partial: bool) -> LabelFile | None:
                 names = [hashlib.sha256(row.data).hexdigest() if row.data else row.address for row in rows]
                 frame = pl.DataFrame([pl.Series("image", names, pl.String), *frame.drop("image", strict=False)])
             with_class_names(frame, classes).write_parquet(plain := io.BytesIO())
-        except (ItemError, pl.exceptions.PolarsError, *parquet.ARROW_ERRORS) as error:
+        except (ItemError, *parquet.ARROW_ERRORS) as error:
             raise InputError(f"it is not a readable Parquet file: {error}") from None
     return shapes.read(read_table(plain.getvalue(), ".parquet"), partial, default_label=path.stem)
 

@@ -48,11 +48,10 @@ def read_columns(path: str, vectors: str | None = None) -> pl.DataFrame | None:
         except ItemError:  # The scan lists it as damaged.
             return None
         reading.check_table_size(opened.metadata.num_rows, 1)
-        try:  # Not with Polars, which panics at some damaged schemas.
-            table = opened.read([f.name for f in opened.schema_arrow if is_text(f.type) or f.name == vectors])
-            table.validate(full=True)
-            return pl.DataFrame(table).cast({pl.Categorical: pl.String})
-        except (pl.exceptions.PolarsError, *parquet.ARROW_ERRORS) as error:
+        try:
+            wanted = [field.name for field in opened.schema_arrow if is_text(field.type) or field.name == vectors]
+            return parquet.read_frame(opened, wanted).cast({pl.Categorical: pl.String})
+        except parquet.ARROW_ERRORS as error:
             raise InputError(f"it is not a readable Parquet file: {error}") from None
 
 

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+import polars as pl
 import pyarrow as pa
 from pyarrow import parquet
 
 from tagweave.errors import ItemError
 from tagweave.sources import limits
 
-ARROW_ERRORS = (pa.ArrowException, OSError, ValueError)
+ARROW_ERRORS = (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
 
 _IMAGE_NAMES = ("jpg", "jpeg", "png", "webp", "image", "img")
 _ADDRESS_NAMES = ("url", "image_url", "key", "file_name", "filename", "path", "id")
@@ -41,6 +42,12 @@ def image_column(table: Any) -> str | None:
     named = (field.name for field in fields if field.name.lower() in _IMAGE_NAMES and _is_binary(field.type))
     nested = (field.name for field in fields if pa.types.is_struct(field.type) and _has_bytes(field.type))
     return next(named, None) or next(nested, None)
+
+
+def read_frame(table: Any, columns: list[str]) -> pl.DataFrame:
+    """Raises one of `ARROW_ERRORS`. Polars would panic at a damaged schema, or at text that is no UTF-8."""
+    (found := table.read(columns)).validate(full=True)
+    return pl.DataFrame(found) if columns else pl.DataFrame()
 
 
 def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
