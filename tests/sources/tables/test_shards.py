@@ -114,9 +114,23 @@ def test_a_table_of_paths_with_any_byte_damaged_is_read_or_refused(tmp_path):
     assert outcomes == {True, False}
 
 
-def test_a_shards_label_that_is_no_utf8_is_refused(tmp_path):
+@pytest.mark.parametrize("text", [b"heron", b"element"], ids=["a label", "the name of an inner field"])
+def test_a_shard_with_text_that_is_no_utf8_is_refused(tmp_path, text):
     table = pa.table({"jpg": PICTURES[:1], "labels": [["heron"]]})
     parquet.write_table(table, path := tmp_path / "a.parquet", compression="none")
-    path.write_bytes(path.read_bytes().replace(b"heron", b"her\xffn"))
+    path.write_bytes(path.read_bytes().replace(text, text[:-1] + b"\xff"))
     with pytest.raises(InputError, match="not a readable Parquet file"):
         read_labels(path)
+
+
+def test_a_row_group_that_claims_billions_of_rows_reserves_no_memory_for_them(tmp_path):
+    table = pa.table({"jpg": PICTURES[:1] * 37, "label": [1] * 37})
+    parquet.write_table(table, path := tmp_path / "a.parquet", write_statistics=False)
+    content = path.read_bytes()
+    before, _, after = content[:-8].rpartition(b"\x16" + bytes([2 * 37]))  # Thrift's form of the count.
+    footer_length = int.from_bytes(content[-8:-4], "little") + 5
+    path.write_bytes(before + b"\x16\xfe\xd9\xf7\xe9\x98\x04" + after + footer_length.to_bytes(4, "little") + b"PAR1")
+    assert parquet.read_metadata(path).row_group(0).num_rows > 10**10
+    with pytest.raises(InputError, match="not a readable Parquet file"):
+        read_labels(path)
+    assert pa.default_memory_pool().max_memory() < 2 << 30

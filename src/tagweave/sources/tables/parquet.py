@@ -46,8 +46,14 @@ def image_column(table: Any) -> str | None:
 
 def read_frame(table: Any, columns: list[str]) -> pl.DataFrame:
     """Raises one of `ARROW_ERRORS`. Polars would panic at a damaged schema, or at text that is no UTF-8."""
-    (found := table.read(columns)).validate(full=True)
-    return pl.DataFrame(found) if columns else pl.DataFrame()
+    batches, rows = [], 0
+    for batch in table.iter_batches(columns=columns):  # `read` would first reserve all that the footer claims.
+        batch.validate(full=True)
+        batches.append(batch)
+        if (rows := rows + batch.num_rows) > table.metadata.num_rows:
+            raise ValueError("it has more rows than it says")
+    schema = table.schema_arrow.empty_table().select(columns).schema
+    return pl.DataFrame(pa.Table.from_batches(batches, schema)) if columns else pl.DataFrame()
 
 
 def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
