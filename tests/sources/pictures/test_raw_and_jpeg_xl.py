@@ -8,6 +8,7 @@ from builders import picture, tool, write
 from PIL import Image
 
 from tagweave.errors import ItemError
+from tagweave.labels.files import read_labels
 from tagweave.sources.pictures import content_id, decode, probe
 
 SCENE = Image.open(io.BytesIO(picture(1, (640, 480))))
@@ -66,9 +67,10 @@ def test_the_preview_of_a_camera_that_libraw_does_not_know_is_found():
         probe(data[:111])
 
 
-def test_libraw_may_not_take_the_thumbnail_for_the_sensor(tmp_path):
+@pytest.mark.parametrize("sign", [{"extratags": [(271, 2, 0, "NIKON CORPORATION")]}, {"subfiletype": 1}])
+def test_libraw_may_not_take_the_thumbnail_for_the_sensor(sign, tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.nef") as file:
-        file.write(np.zeros((120, 160, 3), np.uint8), subifds=1, extratags=[(271, 2, 0, "NIKON CORPORATION")])
+        file.write(np.zeros((120, 160, 3), np.uint8), subifds=1, **sign)
         file.write(np.zeros((1, 1), np.uint8))
     assert probe((tmp_path / "a.nef").read_bytes() + PREVIEW) == (640, 480)
 
@@ -81,6 +83,7 @@ def test_a_raw_file_and_its_jpeg_are_one_picture_and_its_keywords_count(added):
         write(f"photos/{name}", data)
     project = added("photos")
     assert [item["address"] for item in project.skipped()] == ["photos/cut.dng"]
+    assert read_labels("photos/a.DNG").labels == ["heron"]
     project.label("photos")
     assert project.table(unique=True)["image"].to_list() == ["photos/a.DNG", "photos/b.jpg"]
     assert project.table()["tags"].to_list()[:2] == [["heron"]] * 2

@@ -32,6 +32,7 @@ def read_labels(path: str | Path, partial: bool = False) -> LabelFile:
 def _read(path: Path, partial: bool) -> LabelFile:
     from tagweave.labels.files import annotation_tools, coco, data_sets, keywords, shapes, voc
     from tagweave.spreadsheets import json_records, reading
+    from tagweave.spreadsheets.columns import looks_like_image
     from tagweave.spreadsheets.containers import JSON_SUFFIXES, is_packed, read_table
 
     suffix = path.suffix.lower()
@@ -39,7 +40,7 @@ def _read(path: Path, partial: bool) -> LabelFile:
         return _read_folder(path, partial)
     if suffix == ".xml":
         return voc.read([path], partial)
-    if suffix == ".xmp":
+    if suffix == ".xmp" or looks_like_image(path.name):
         return keywords.read(path, partial)
     if suffix in (".yaml", ".yml"):
         from tagweave.labels.files import yolo

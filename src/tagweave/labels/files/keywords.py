@@ -123,7 +123,9 @@ def _subjects(path: Path, failures: list[str]) -> Iterator[tuple[Path | None, st
         path.stat()
         siblings = Siblings(path.parent)
         failures += [f"{path} ({_SHARED})"] if path in siblings.shared() else []
-        yield from ((image, name, [path]) for image, name, own in _in_folder(siblings, path.parent) if path in own)
+        for image, name, own in _in_folder(siblings, path.parent):
+            if path in own or path == image:
+                yield image, name, own if path == image else [path]
         return
     for folder, subfolders, _ in os.walk(path):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))

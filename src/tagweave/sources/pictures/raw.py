@@ -16,7 +16,10 @@ from tagweave.sources.pictures.formats import check_size
 _SMALLEST_PREVIEW = 320  # The shorter side. Anything less is a thumbnail.
 _JPEG_START = re.compile(rb"\xff\xd8\xff[\xc4\xdb\xe0-\xef]")
 _MOST_JPEGS = 64
-_NUMBERS = ExifTags.Base.ImageWidth, ExifTags.Base.ImageLength, ExifTags.Base.Compression, ExifTags.Base.Orientation
+_NUMBERS = {
+    ExifTags.Base[name] for name in ("ImageWidth", "ImageLength", "Compression", "Orientation", "NewSubfileType")
+}
+_REDUCED_RESOLUTION = 1
 _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}  # From LibRaw's code to Exif's.
 
 
@@ -26,7 +29,8 @@ def is_raw(data: bytes, kind: str) -> bool:
         return kind == "RAW"
     tags = _first_tags(data)
     has_more = ExifTags.Base.SubIFDs in tags or tags.get(ExifTags.Base.Compression, 0) in (32767, 65535)
-    return data[8:10] == b"CR" or ExifTags.Base.DNGVersion in tags or (has_more and ExifTags.Base.Make in tags)
+    is_a_cameras = ExifTags.Base.Make in tags or tags.get(ExifTags.Base.NewSubfileType, 0) == _REDUCED_RESOLUTION
+    return data[8:10] == b"CR" or ExifTags.Base.DNGVersion in tags or (has_more and is_a_cameras)
 
 
 def displayed_size(data: bytes, kind: str) -> tuple[int, int]:

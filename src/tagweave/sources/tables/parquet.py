@@ -60,7 +60,8 @@ def read_rows(table: Any, column: str, group: int) -> Iterator[Row]:
     """The rows of one row group. Raises ItemError."""
     metadata = table.metadata.row_group(group)
     # Asked about a damaged column, Arrow ends the process. So the group's share of the file stands in for its size.
-    expanded, stored = metadata.total_byte_size, table.size * metadata.num_rows // max(table.metadata.num_rows, 1)
+    share = min(metadata.num_rows / max(table.metadata.num_rows, 1), 1)
+    expanded, stored = metadata.total_byte_size, int(table.size * share)
     _refuse_a_bomb(group, stored, expanded + metadata.num_rows * _BYTES_A_ROW)
     if expanded > limits.RECORD_BYTES * max(metadata.num_rows, 1):
         raise ItemError("record too large", f"row group {group}: {limits.over(limits.RECORD_BYTES)} a row")
