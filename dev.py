@@ -26,7 +26,9 @@ TASKS = {
 
 
 def run(*arguments: str) -> None:
-    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT):
+    # Many container images forbid bytecode files, and then each of the tests' processes compiles every library again.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT, env=environment):
         sys.exit(status)
 
 
