@@ -19,9 +19,9 @@ TASKS = {
         "",
         ["tagweave tag examples/site --names cat,horse,rocket,astronaut,coffee,coins,camera --format text"],
     ),
-    "test": ("[dev,ray]", ["pytest"]),
-    "lint": ("[dev,ray]", ["ruff check", "ruff format --check", "mypy"]),
-    "benchmarks": ("[benchmarks,ray]", ["benchmarks"]),
+    "test": ("[dev,gpu,ray]", ["pytest"]),
+    "lint": ("[dev,gpu,ray]", ["ruff check", "ruff format --check", "mypy"]),
+    "benchmarks": ("[benchmarks,gpu,ray]", ["benchmarks"]),
 }
 
 

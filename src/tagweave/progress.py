@@ -12,6 +12,7 @@ Advance = Callable[[int], None]
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 _SECONDS_BETWEEN_DRAWINGS = 0.3
+_SECONDS_FOR_A_RATE = 1
 _shown = ContextVar("progress_shown", default=False)
 
 
@@ -101,14 +102,20 @@ def _notebook_bar(title: str, meter: "_Meter") -> Iterator[Advance]:
 class _Meter:
     def __init__(self, total: int | None, unit: str) -> None:
         self.total, self.unit, self.done, self.started = total, unit, 0, time.monotonic()
+        self._first: tuple[float, int] | None = None
 
     def add(self, count: int) -> int:
         self.done += count
+        self._first = self._first or (time.monotonic(), self.done)
         return self.done
 
     def __str__(self) -> str:
-        rate = self.done / max(time.monotonic() - self.started, 1e-9)
-        if not self.total or not rate:
+        # The wait for the first unit, in which an encoder loads, says nothing of the others.
+        since, before = self._first or (time.monotonic(), 0)
+        if (seconds := time.monotonic() - since) < _SECONDS_FOR_A_RATE or self.done == before:
+            return f"{self.done:,}{f'/{self.total:,}' if self.total else ''} {self.unit}"
+        rate = (self.done - before) / seconds
+        if not self.total:
             return f"{self.done:,} {self.unit}, {rate:,.1f}/s"
         left = timedelta(seconds=round(max(self.total - self.done, 0) / rate))
         return f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.1f}/s, {left} left"

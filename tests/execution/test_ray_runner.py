@@ -65,8 +65,9 @@ def test_no_cluster_is_started(crawl, tiny_encoder, monkeypatch):
         Project().add(*crawl, encoder=tiny_encoder, ray="local")
 
 
-def test_one_encoder_a_gpu_or_else_a_node():
+def test_encoders_fill_the_gpus_or_else_the_cores():
     from tagweave.execution.ray_runner import plan_actors
 
     assert plan_actors([{"CPU": 8.0}, {"CPU": 16.0}]) == (3, {"num_cpus": 8})
+    assert plan_actors([{"CPU": 2.0}, {"CPU": 64.0}, {"CPU": 64.0}]) == (2, {"num_cpus": 64})
     assert plan_actors([{"CPU": 4.0}, {"CPU": 32.0, "GPU": 4.0}]) == (4, {"num_gpus": 1, "num_cpus": 8})

@@ -1,8 +1,12 @@
+import io
+
 import numpy as np
+import pytest
 from PIL import Image
 
 from benchmarks.duplicates import EDITS, dialog, signatures_of, synthetic_photo
-from tagweave.features.duplicates import duplicate_groups
+from tagweave.features.duplicates import duplicate_groups, signature
+from tagweave.sources.pictures import decode
 
 
 def groups(images, vectors=None):
@@ -49,3 +53,15 @@ def test_thousands_of_copies_make_one_group():
 
 def test_none_or_one():
     assert (groups([]), groups([dialog(0)])) == ([], [0])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_shrinking_in_the_decoder_does_not_shift_a_signature(format, orientation, example_site):
+    (exif := Image.Exif())[274] = orientation
+    photo = Image.open(example_site / "photos" / "02.jpg").resize((801, 537))
+    photo.save(content := io.BytesIO(), format, exif=exif, compress_level=0)
+    shrunk, whole = (decode(content.getvalue(), side) for side in (128, 600))
+    bare = Image.fromarray(np.asarray(shrunk))
+    ours, shifted, right = (np.frombuffer(signature(image), np.uint8)[4:].astype(int) for image in (shrunk, bare, whole))
+    assert np.abs(ours - right).sum() < np.abs(shifted - right).sum() * 0.8

@@ -19,7 +19,7 @@ WORK = Path("tagweave-workspace")
 
 @pytest.fixture
 def tags(stored_tags, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(updating, "embed_all", None)
+    monkeypatch.setattr(updating, "embed_once", None)
     return stored_tags
 
 

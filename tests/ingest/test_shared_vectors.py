@@ -34,7 +34,7 @@ def tag(tiny_encoder):
 def test_a_warm_cache_gives_the_same_and_holds_no_thumbnail(cache, tag, tiny_encoder, monkeypatch):
     cold = tag()
     assert pl.read_csv(cold)["duplicate_group"].n_unique() == 2
-    monkeypatch.setattr(updating, "embed_all", None)
+    monkeypatch.setattr(updating, "embed_once", None)
     assert tag() == cold
     Project("work").add("photos", encoder=tiny_encoder)
     plain, kept = (pl.read_parquet(list(folder.rglob("*.parquet"))) for folder in (Path("work/vectors"), cache))

@@ -72,7 +72,7 @@ def test_an_image_that_only_decoding_finds_broken_is_listed(project):
 
 
 def test_an_archive_that_cannot_be_read_now_is_listed_and_tried_again(project, monkeypatch):
-    from tagweave.ingest import shards
+    from tagweave.ingest import scanning
 
     def unreadable(piece, min_size, advance):
         raise OSError("the network drive went away")
@@ -80,7 +80,7 @@ def test_an_archive_that_cannot_be_read_now_is_listed_and_tried_again(project, m
 
     write("photos/a.jpg", picture(1))
     with monkeypatch.context() as patch:
-        patch.setattr(shards, "scan", unreadable)
+        patch.setattr(scanning, "scan", unreadable)
         project.add("photos")
     assert [item["detail"] for item in project.skipped()] == ["the network drive went away"]
     project.add("photos")
@@ -124,3 +124,14 @@ def test_one_image_is_counted_in_the_singular(tmp_path, tiny_encoder, capsys):
     write_tree(tmp_path / "photos", {"a.jpg": picture(1)})
     Project(tmp_path / "work").add(tmp_path / "photos", encoder=tiny_encoder)
     assert "1 image, 1 page (" in capsys.readouterr().err
+
+
+def test_a_workspace_keeps_its_recipe_when_its_encoder_is_named_again():
+    from dataclasses import replace
+
+    from tagweave.features.encoder import DEFAULT_ENCODER, resolve_encoder
+    from tagweave.steps.add import choose_encoder
+
+    kept = replace(resolve_encoder(), mode="fast")
+    assert choose_encoder(None, False, None, kept) == choose_encoder(DEFAULT_ENCODER, False, None, kept) == kept
+    assert [choose_encoder(None, is_full, None, None).mode for is_full in (False, True)] == ["lean", "full"]

@@ -19,7 +19,7 @@ def connected(address: str) -> Iterator[None]:
             "Or start a cluster with `ray start --head`, and give --ray auto."
         )
     if find_spec("ray") is None:
-        raise InputError('--ray needs Ray. Install tagweave with the extra "ray": pip install ".[ray]" in its folder.')
+        raise InputError('--ray needs Ray. Install it with: pip install "tagweave[ray]"')
     import ray
 
     if ray.is_initialized():

@@ -3,6 +3,15 @@
 The list is fixed, so one name is enough. Changing it changes every name's score.
 """
 
+from pathlib import Path
+
+import numpy as np
+
+from tagweave.arrays import Singles
+from tagweave.features.encoder import EncoderSpec, embed_texts
+from tagweave.features.encoder.stored import ship, shipped
+
+_SHIPPED = Path(__file__).with_name("background.safetensors")
 _BY_THEME = {
     "people": "man, woman, child, baby, crowd, face, hand, legs, hair, athlete, worker, musician, soldier, family",
     "animals": "animal, pet, livestock, fish, insect, reptile, monkey, deer, rabbit, duck, lion, "
@@ -27,3 +36,13 @@ _BY_THEME = {
 }
 
 BACKGROUND = tuple(word for words in _BY_THEME.values() for word in words.split(", "))
+_TEXTS = [f"a photo of a {word}." for word in BACKGROUND]
+
+
+def background_vectors(spec: EncoderSpec) -> Singles:
+    found = shipped(_SHIPPED, spec, "\n".join(_TEXTS))
+    return found["vectors"].astype(np.float32) if found else embed_texts(spec, _TEXTS)
+
+
+def ship_background(spec: EncoderSpec) -> None:
+    ship(_SHIPPED, spec, "\n".join(_TEXTS), {"vectors": embed_texts(spec, _TEXTS).astype(np.float16)})

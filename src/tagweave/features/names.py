@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.arrays import Array
-from tagweave.features.background import BACKGROUND
+from tagweave.features.background import background_vectors
 from tagweave.features.encoder import EncoderSpec, embed_texts
 from tagweave.features.encoder.windows import unpack_windows
 
@@ -55,7 +55,7 @@ def name_vectors(spec: EncoderSpec, descriptions: Sequence[str]) -> NameVectors:
     """A broad name such as "person" lies near the middle of all words, and no image fits it as closely as one of a
     zebra fits "zebra". Its direction is longer than 1, to make up for that.
     """
-    background = embed_texts(spec, [PROMPTS[0].format(word) for word in BACKGROUND])
+    background = background_vectors(spec)
     found, centre = NameVectors.none(len(descriptions), background.shape[1]), background.mean(axis=0)
     directions, logits, words = found.directions.copy(), found.logits.copy(), unit(background - centre)
     is_other, scale = np.ones(len(background), bool), np.float32(_SOFTENING * spec.logit_scale)

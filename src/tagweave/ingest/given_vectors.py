@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tagweave import logins
 from tagweave.errors import InputError, ItemError
 from tagweave.features.embedding import GivenVectors
-from tagweave.ingest.shards import Failure, Stores, embed_to_shards
+from tagweave.ingest.embedding import Failure, Stores, embed_to_shards
 from tagweave.progress import counted, task
 from tagweave.sources.suffixes import TABLE_NAME
 from tagweave.sources.tables import parquet

@@ -12,12 +12,15 @@ import polars as pl
 from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.execution.runners import open_runner
+from tagweave.features.duplicates.copies import KIND
 from tagweave.features.encoder import EncoderSpec
 from tagweave.files import delete, discard
 from tagweave.ingest.cataloguing import FAILURE_SCHEMA, build_catalog, commit_catalog
+from tagweave.ingest.copies import embed_once
+from tagweave.ingest.embedding import Embedders, Failure, Stores, may_pass
 from tagweave.ingest.freshness import source_state
 from tagweave.ingest.page_moves import move_page_verdicts
-from tagweave.ingest.shards import Failure, ScanJob, Stores, embed_all, may_pass, scan_all
+from tagweave.ingest.scanning import ScanJob, scan_all
 from tagweave.progress import say, task
 from tagweave.sources.discovery import discover, exists
 from tagweave.sources.metadata.companions import Companions
@@ -189,7 +192,7 @@ def _embed(
     shards, shared = workspace.vector_shards(spec.key), SharedVectors.open(spec.key)
     shards.delete_cut()
     scanned = read_scans(_scans(workspace, sources))["images"]
-    images = scanned.select("sha256", "location")
+    images = scanned.select("sha256", "location", *KIND)
 
     def lacking() -> pl.DataFrame:
         done = pl.concat([shards.places().select("sha256"), settled.lazy().select("sha256")])
@@ -205,6 +208,6 @@ def _embed(
 
         failures = store_given_vectors(spec.column, sources.values(), scanned, new, shards)
     elif new.height:
-        with task("Embedding", new.height, "images") as advance:
-            failures = embed_all(spec, new, Stores(shards, shared if share else None), advance, runner)
+        with Embedders.open(spec, runner) as embedders:
+            failures = embed_once(embedders, new, scanned, Stores(shards, shared if share else None))
     return pl.concat([settled, pl.DataFrame(failures, FAILURE_SCHEMA, orient="row")])

@@ -56,7 +56,7 @@ def _fit_in_parts(
     images, pages = (np.zeros((count, labels), np.float32) for count in (catalog.image_count, catalog.page_count))
     jobs = [_PartJob(workspace.path, workspace.vector_folder, part, _within(targets, part), model) for part in parts]
     with open_runner(ray, workspace.path) as runner, progress.task("Scoring", len(images), "images") as advance:
-        for index, (of_images, of_pages) in runner.map_large(_score, jobs) if runner else enumerate(map(_score, jobs)):
+        for index, (of_images, of_pages) in runner.map(_score, jobs) if runner else enumerate(map(_score, jobs)):
             images[parts[index].images], pages[parts[index].pages] = of_images, of_pages
             advance(len(parts[index].images))
 

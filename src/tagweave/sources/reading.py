@@ -1,7 +1,8 @@
 """Fetches image bytes from the places that a scan recorded."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import lru_cache
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -18,6 +19,26 @@ from tagweave.sources.storage.locations import Container, Location, holds, read_
 
 if TYPE_CHECKING:
     from tagweave.sources.tables.parquet import Row
+
+CHANGED = "source changed"
+
+_BYTES_WORTH_A_SEEK = 1 << 15
+
+
+def is_read_alone(location: str) -> bool:
+    """Whether the image is large and local, and can be fetched without reading what comes before it."""
+    container, position, length, _, is_inline, mark = read_location(location)
+    if length < _BYTES_WORTH_A_SEEK or is_inline or mark or container.member or logins.is_url(container.path):
+        return False
+    is_stream = container.format in (*DIALECTS, "tar")
+    return container.format == "file" or (is_stream and (not position[1] or _is_plain(container.path)))
+
+
+@lru_cache(maxsize=1)
+def _is_plain(path: str) -> bool:
+    with suppress(OSError, ItemError), _open(path) as file:
+        return not Stream(file).is_compressed
+    return False
 
 
 def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
@@ -41,13 +62,13 @@ def read_images(locations: Iterable[str]) -> Iterator[bytes | ItemError]:
 def _explained(error: OSError | ItemError, name: str) -> ItemError:
     if isinstance(error, OSError):
         return ItemError(UNREADABLE, f"{name}: {error.strerror or error}")
-    return ItemError("source changed", f"{name} differs from when it was added")
+    return ItemError(CHANGED, f"{name} differs from when it was added")
 
 
 def _open(path: str) -> AbstractContextManager[BinaryIO]:
     """Opening a named pipe that took the file's place would never return."""
     if not logins.is_url(path) and ((found := storage.describe(path)).problem or found.is_folder):
-        raise ItemError("source changed")
+        raise ItemError(CHANGED)
     return storage.open_file(path)
 
 
@@ -86,7 +107,7 @@ class _Reader:
         for data in found:
             if holds(location, data):
                 return data
-        raise ItemError("source changed")
+        raise ItemError(CHANGED)
 
     def _content(self, location: Location) -> tuple[bytes, bytes]:
         """The bytes, and their declared type."""

@@ -79,7 +79,10 @@ def choose_encoder(
     if kept and name is None and not full_precision:
         return kept
     name = name or (kept.name if kept and kept.column is None else None)
-    return resolve_encoder(name, full_precision) if name else resolve_encoder(full_precision=full_precision)
+    spec = resolve_encoder(name, full_precision) if name else resolve_encoder(full_precision=full_precision)
+    if kept and kept.revision == spec.revision and "full" not in (kept.mode, spec.mode):
+        return replace(kept, name=spec.name)  # A newer recipe is no reason to embed everything again.
+    return spec
 
 
 def _named_source(argument: str, manifest: Manifest, gone: Sequence[Source]) -> Source:

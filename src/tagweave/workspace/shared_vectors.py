@@ -18,6 +18,7 @@ import polars as pl
 from tagweave.errors import TagweaveError
 from tagweave.files import PARTIAL_PREFIX, cache_folder, private_folder
 from tagweave.progress import say, task
+from tagweave.sources.pictures.identity import salted_hash
 from tagweave.sources.reading import read_images
 from tagweave.workspace.manifest import MANIFEST_NAME
 from tagweave.workspace.vectors import VectorRow, VectorShards
@@ -37,11 +38,10 @@ class SharedVectors:
             _delete_plain_thumbnails(root)
         return cls(root / encoder_key / "encrypted", encoder_key)
 
-    def key_of(self, image: bytes) -> bytes:
-        # With text in front, this cannot be worked out from the image's own SHA-256, which is no secret.
-        digest = hashlib.sha256(f"tagweave signature {self.encoder_key}\0".encode())
-        digest.update(image)
-        return digest.digest()
+    @property
+    def salt(self) -> bytes:
+        """With this in front, an image's hash is a key that its own SHA-256, which is no secret, does not give away."""
+        return f"tagweave signature {self.encoder_key}\0".encode()
 
     def keep(self, rows: Sequence[VectorRow], keys: Sequence[bytes]) -> None:
         with suppress(*_FAULTS):
@@ -74,7 +74,7 @@ class SharedVectors:
         with task("Taking vectors from the cache", images.height, "images") as advance:
             for sha256, data in zip(images["sha256"], read_images(images["location"]), strict=True):
                 if isinstance(data, bytes):
-                    keys[sha256] = self.key_of(data)
+                    keys[sha256] = salted_hash(self.salt, data)
                 advance(1)
         return keys
 

@@ -87,7 +87,7 @@ class Vectors:
         path = self.catalog_folder / _MATRIX_FILE
         matrix, signatures = np.empty((0, 0), np.float16), np.empty((0, 0), np.uint8)
         for part, rows in self.shards.read(places, ["vector", "signature"]):
-            vectors, marks = _as_matrix(rows["vector"], np.float16), _as_matrix(rows["signature"], np.uint8)
+            vectors, marks = as_matrix(rows["vector"], np.float16), as_matrix(rows["signature"], np.uint8)
             if not len(matrix):
                 matrix = mapped_array(path, (places.height, vectors.shape[1]), np.float16)
                 signatures = np.empty((places.height, marks.shape[1]), np.uint8)
@@ -111,7 +111,7 @@ class Vectors:
         wanted = pl.LazyFrame({"image_id": image_ids}).cast(pl.UInt32).with_row_index("place")
         found = list(self.shards.read(self.places().join(wanted, "image_id").collect(), ["signature"]))
         places, rows = (pl.concat(tables) for tables in zip(*found, strict=True))
-        return _as_matrix(rows["signature"].gather(places["place"].arg_sort()), np.uint8)
+        return as_matrix(rows["signature"].gather(places["place"].arg_sort()), np.uint8)
 
     def batches(
         self, places: pl.DataFrame | None = None
@@ -120,7 +120,7 @@ class Vectors:
         for part, rows in self.shards.read(
             self.places().collect() if places is None else places, ["vector", "windows"]
         ):
-            vectors, windows = _as_matrix(rows["vector"], np.float16), _as_matrix(rows["windows"], np.uint8)
+            vectors, windows = as_matrix(rows["vector"], np.float16), as_matrix(rows["windows"], np.uint8)
             yield part["image_id"].to_numpy(), vectors, windows
 
 
@@ -133,5 +133,5 @@ def mapped_array(path: Path, shape: tuple[int, ...], dtype: type[np.generic]) ->
     return array
 
 
-def _as_matrix(column: pl.Series, dtype: type[np.generic]) -> Array:
+def as_matrix(column: pl.Series, dtype: type[np.generic]) -> Array:
     return np.frombuffer(b"".join(column.to_list()), dtype).reshape(len(column), -1)

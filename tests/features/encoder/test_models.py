@@ -1,5 +1,6 @@
 """Each encoder against transformers."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,10 @@ import transformers
 
 from tagweave.errors import InputError
 from tagweave.features.encoder import embed_texts, load_encoder, resolve_encoder, text_tower
-from tagweave.features.encoder.gpu import GpuEncoder
+from tagweave.features.encoder.framing import framing_for
+from tagweave.features.encoder.pytorch.gpu import GpuEncoder
+from tagweave.features.encoder.siglip.tower import Tower
+from tagweave.features.encoder.sizes import framings
 
 
 def cosines(ours, theirs):
@@ -39,7 +43,7 @@ def test_the_full_network_gives_the_vectors_and_windows_of_transformers(siglip, 
 
 def test_the_default_stays_close_to_full_precision(siglip, encoder, framed, exact):
     agreement = cosines(encoder.encode(framed(siglip)), exact)
-    assert siglip.mode == "fast"
+    assert siglip.mode == "lean"
     assert agreement[:, 0].min() > 0.97
     assert agreement[:, 1:].mean() > 0.95
 
@@ -70,6 +74,33 @@ def test_texts_get_the_vectors_of_transformers(siglip, tmp_path, monkeypatch):
     with torch.no_grad():
         expected = transformers.SiglipTextModel.from_pretrained(folder)(ids).pooler_output
     np.testing.assert_allclose(embed_texts(siglip, texts), torch.nn.functional.normalize(expected), atol=1e-5)
+
+
+def test_small_pictures_get_fewer_tokens_and_nearly_the_same_vectors(siglip, encoder, photos):
+    own, small = framings(siglip)
+    assert [framing_for(size, [own, small]).size for size in ((160, 90), (90, 161))] == [(160, 160), (224, 224)]
+    assert framings(replace(siglip, mode="fast")) == [own]
+    thumbnails = [photo.resize((120, 90)) for photo in photos]
+    full, lean = (np.stack([framing.apply(photo) for photo in thumbnails]) for framing in (own, small))
+    assert cosines(ours := encoder.encode(lean), encoder.encode(full))[:, 0].min() > 0.9
+    assert cosines(GpuEncoder(siglip, "cpu", batch_size=1).encode(lean[:1]), ours[:1])[0, 0] > 0.97
+
+
+@pytest.mark.parametrize("grid", [10, 11, 12])
+def test_a_coarser_grid_keeps_the_positions_of_the_scratch_tokens(siglip, grid):
+    tower = Tower(siglip.checkpoint())
+    own, coarse = tower.positions(14), tower.positions(grid)
+    assert len(np.unique(coarse, axis=0)) == grid**2
+    assert all((coarse == own[row * 14 + column]).all(axis=1).any() for row, column in ((2, 0), (3, 13), (10, 13)))
+
+
+def test_a_fine_tune_without_a_tokenizer_gives_vectors_and_reads_no_names(tiny_encoder, framed, tmp_path):
+    whole = resolve_encoder(tiny_encoder)
+    bare = resolve_encoder(shutil.copytree(tiny_encoder, tmp_path / "bare", ignore=shutil.ignore_patterns("token*")))
+    ours, theirs = (load_encoder(spec).encode(framed(whole))[:, 0] for spec in (bare, whole))
+    assert cosines(ours, theirs).min() > 0.999
+    with pytest.raises(InputError, match="SigLIP with its tokenizer"):
+        embed_texts(bare, ["cat"])
 
 
 def test_a_text_is_computed_once_and_whatever_its_company(tiny_encoder, tmp_path, monkeypatch):

@@ -15,7 +15,8 @@ import torch
 from tagweave.errors import InputError, TagweaveError
 from tagweave.features.encoder import load_encoder, resolve_encoder, runtime
 from tagweave.features.encoder.cpu import encoder
-from tagweave.features.encoder.gpu import GpuEncoder
+from tagweave.features.encoder.pytorch.gpu import GpuEncoder
+from tagweave.progress import shown
 
 
 def python(code, **environment):
@@ -30,8 +31,8 @@ def spec(tiny_encoder):
     return resolve_encoder(tiny_encoder)
 
 
-def test_a_cached_model_needs_no_connection_and_no_pytorch():
-    encoder.CpuEncoder(resolve_encoder())
+def test_a_downloaded_model_needs_no_connection_and_no_pytorch_even_at_first(tmp_path):
+    resolve_encoder()
     code = """
 import sys
 sys.addaudithook(lambda event, details: event in ("socket.connect", "socket.getaddrinfo") and print(event, details))
@@ -40,7 +41,7 @@ load_encoder(resolve_encoder())
 embed_texts(resolve_encoder(), ["a rocket"])
 print([name for name in sys.modules if name.split(".")[0] in ("torch", "transformers", "openvino_telemetry")])
 """
-    assert python(code, TAGWEAVE_DEVICE="cpu") == "[]"
+    assert python(code, TAGWEAVE_DEVICE="cpu", TAGWEAVE_CACHE=str(tmp_path)) == "[]"
 
 
 def download_error(port, tmp_path):
@@ -100,16 +101,17 @@ def test_arithmetic_that_gives_wrong_answers_is_replaced(spec, framed, expected_
 
 def test_the_gpu_batch_shrinks_until_it_fits(spec, framed, expected_views):
     def refuse_above(limit):
-        def hook(network, inputs):
-            if len(inputs[0]) > limit:
+        def run(pixels):
+            if len(pixels) > limit:
                 raise torch.OutOfMemoryError("CUDA out of memory.")
+            return network(pixels)
 
-        encoder._network.register_forward_pre_hook(hook)
+        encoder._networks[32] = run
 
-    encoder = GpuEncoder(spec, "cpu")
+    network = (encoder := GpuEncoder(spec, "cpu"))._networks[32]
     refuse_above(3)
     np.testing.assert_allclose(encoder.encode(framed(spec)), expected_views(spec, 1, range(4)), atol=5e-3)
-    assert encoder.batch_size == 2
+    assert encoder.batch_size((32, 32)) == 2
     refuse_above(0)
     with pytest.raises(TagweaveError, match="too little free memory"):
         encoder.encode(framed(spec))
@@ -122,7 +124,33 @@ def test_a_machine_with_a_driver_asks_pytorch(cuda, mps, device, monkeypatch):
     monkeypatch.setattr(runtime, "_GPU_DRIVERS", [__file__])
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(torch, "ones", lambda *size, **options: torch.zeros(size).half())
     assert runtime._best_device() == device
+
+
+def test_a_card_without_kernels_gives_way_to_the_cpu(monkeypatch, capsys):
+    def no_kernel(*size, **options):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nAdvice")
+
+    monkeypatch.setattr(runtime, "_GPU_DRIVERS", [__file__])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    with shown():
+        assert runtime._best_device() == "cpu"
+    assert "no kernel image is available for execution on the device). Using the CPU." in capsys.readouterr().err
+
+
+def test_whatever_needs_pytorch_says_how_to_get_it(spec, monkeypatch, capsys):
+    monkeypatch.setattr("tagweave.features.encoder.pytorch.find_spec", lambda name: None)
+    monkeypatch.setattr(runtime, "_GPU_DRIVERS", [__file__])
+    with shown():
+        assert isinstance(load_encoder(spec), encoder.CpuEncoder)
+    assert 'pip install "tagweave[gpu]"' in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"resnet-50 needs PyTorch.*tagweave\[gpu\]"):
+        resolve_encoder("microsoft/resnet-50")
+    monkeypatch.setenv("TAGWEAVE_DEVICE", "cuda")
+    with pytest.raises(InputError, match=r"cuda needs PyTorch.*tagweave\[gpu\]"):
+        load_encoder(spec)
 
 
 @pytest.mark.parametrize("device", ["tpu", "cuda:99"])

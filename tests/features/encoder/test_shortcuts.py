@@ -1,14 +1,17 @@
 """Merged tokens, integer weights and compressed windows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from tagweave.features.encoder import resolve_encoder
-from tagweave.features.encoder.cpu.conversion import convert
+from tagweave.features.encoder.cpu.prepared import prepared_siglip
 from tagweave.features.encoder.cpu.processor import integer_weight_bits
 from tagweave.features.encoder.cpu.silent_openvino import openvino
-from tagweave.features.encoder.merging import merge_tokens
+from tagweave.features.encoder.pytorch.backend import TorchBackend
+from tagweave.features.encoder.siglip.merging import merge_tokens
 from tagweave.features.encoder.windows import pack_windows, unpack_windows, window_masks
 
 
@@ -21,22 +24,28 @@ def test_merging_joins_the_copies_and_keeps_count_of_each_views_patches():
     distinct = torch.randn(1, 4, 32, generator=random)
     query, key = torch.randn(2, 1, 2, 7, 16, generator=random)
     views = torch.tensor([[1.0] * 7, [1, 1, 1, 0, 0, 0, 0]]).T[None]
-    tokens, patches = merge_tokens(distinct[:, [0, 1, 0, 2, 3, 0, 2]], views, query, key, keep=4)
+    tokens, patches = merge_tokens(
+        TorchBackend(None, "cpu", torch.float32), distinct[:, [0, 1, 0, 2, 3, 0, 2]], views, query, key, keep=4
+    )
     order = torch.cdist(distinct[0], tokens[0]).argmin(1)
     torch.testing.assert_close(tokens[:, order], distinct)
     assert patches[0, order].tolist() == [[3, 2], [1, 1], [2, 0], [1, 0]]
 
 
 @pytest.mark.parametrize("bits", [7, 8])
-def test_integer_weights_give_the_vectors_of_floats(bits, tiny_encoder, framed, expected_views, tmp_path):
-    core, spec = openvino.Core(), resolve_encoder(tiny_encoder)
+def test_integer_weights_give_the_vectors_of_floats(bits, tiny_encoder, framed):
+    core, spec = openvino.Core(), replace(resolve_encoder(tiny_encoder), mode="fast")
     if bits > (integer_weight_bits(core) or 0):
         pytest.skip("this processor would not use them")
-    convert(spec, bits, tmp_path / "model.xml", tmp_path / "example.npz")
-    model = core.compile_model(tmp_path / "model.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    model = core.compile_model(
+        prepared_siglip(spec, bits).model((4, 32, 32, 3)), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+    )
     precisions = {node.get_rt_info()["runtimePrecision"].astype(str) for node in model.get_runtime_model().get_ops()}
-    assert "i8" in precisions
-    assert np.sum(model(framed(spec))[0] * expected_views(spec, 1, range(4)), axis=2).min() > 0.998
+    assert {"i8", "u8"} & precisions
+    floats = core.compile_model(
+        prepared_siglip(spec, None).model((4, 32, 32, 3)), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+    )
+    assert np.sum(model(framed(spec))[0] * floats(framed(spec))[0], axis=2)[:, 0].min() > 0.998
 
 
 def test_windows_cover_five_by_five_patches():

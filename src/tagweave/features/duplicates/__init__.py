@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.arrays import Singles
+from tagweave.arrays import Array, Singles
+from tagweave.sources.pictures.formats import EXTENT
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,7 +47,7 @@ def signature(image: "Image") -> bytes:
     """`SIGNATURE_BYTES` bytes: the size, a 24 x 24 grey thumbnail and a 6 x 6 one of the colours."""
     from PIL.Image import Resampling
 
-    small = image.resize((_GREY_SIDE, _GREY_SIDE), Resampling.BILINEAR).convert("YCbCr")
+    small = image.resize((_GREY_SIDE, _GREY_SIDE), Resampling.BILINEAR, image.info.get(EXTENT)).convert("YCbCr")
     _, blue, red = small.resize((_COLOUR_SIDE, _COLOUR_SIDE), Resampling.BOX).split()
     size = struct.pack("<HH", *(min(side, 0xFFFF) for side in image.size))
     return size + small.getchannel("Y").tobytes() + blue.tobytes() + red.tobytes()
@@ -58,7 +59,7 @@ def thumbnails(signatures: Bytes) -> tuple[Bytes, Bytes]:
     return grey.reshape(-1, _GREY_SIDE, _GREY_SIDE), colour.reshape(-1, 2, _COLOUR_SIDE, _COLOUR_SIDE)
 
 
-def duplicate_groups(signatures: Bytes, vectors: Vectors) -> Indices:
+def duplicate_groups(signatures: Bytes, vectors: Vectors | None) -> Indices:
     """For each image, the lowest index in its group. Both arrays may be memory-mapped.
 
     Every member matches the group's leader, a large image, so a series of small changes cannot chain distinct pictures.
@@ -66,12 +67,18 @@ def duplicate_groups(signatures: Bytes, vectors: Vectors) -> Indices:
     count = len(signatures)
     if count < 2:
         return np.arange(count)
-    first, second = _matching_pairs(signatures, vectors)
-    leader_of = _leaders(signatures, vectors, first, second)
-    _move_to_nearest_leader(leader_of, signatures, vectors, first, second)
+    leader_of = group_leaders(signatures, vectors, _sizes(signatures).prod(axis=1))
     lowest = np.full(count, count)
     np.minimum.at(lowest, leader_of, np.arange(count))
     return lowest[leader_of]
+
+
+def group_leaders(signatures: Bytes, vectors: Vectors | None, pixels: Array) -> Indices:
+    """For each image, the one in its group with most `pixels`. Without `vectors`, nearly flat images stay alone."""
+    first, second = _matching_pairs(signatures, vectors)
+    leader_of = _leaders(signatures, vectors, first, second, pixels)
+    _move_to_nearest_leader(leader_of, signatures, vectors, first, second, pixels)
+    return leader_of
 
 
 def with_pairs(groups: Indices, first: Indices, second: Indices) -> Indices:
@@ -82,9 +89,8 @@ def with_pairs(groups: Indices, first: Indices, second: Indices) -> Indices:
     return np.unique(component, return_index=True)[1][np.unique(component, return_inverse=True)[1]]
 
 
-def _leaders(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Indices:
+def _leaders(signatures: Bytes, vectors: Vectors | None, first: Indices, second: Indices, pixels: Array) -> Indices:
     leader_of, placed = np.arange(len(signatures)), np.zeros(len(signatures), bool)
-    pixels = _sizes(signatures).prod(axis=1)
     for _ in range(_MAX_ROUNDS):
         if not len(first):
             break
@@ -97,11 +103,12 @@ def _leaders(signatures: Bytes, vectors: Vectors, first: Indices, second: Indice
     return leader_of
 
 
-def _move_to_nearest_leader(leader_of: Indices, signatures: Bytes, vectors: Vectors, a: Indices, b: Indices) -> None:
+def _move_to_nearest_leader(
+    leader_of: Indices, signatures: Bytes, vectors: Vectors | None, a: Indices, b: Indices, pixels: Array
+) -> None:
     """A small copy of one dialog also matches the similar dialogs, and may have joined one of those first."""
     members, leaders = np.concatenate([a, b]), np.concatenate([b, a])
     is_choice = (leader_of[members] != members) & (leader_of[leaders] == leaders) & (leader_of[members] != leaders)
-    pixels = _sizes(signatures).prod(axis=1)
     is_choice &= pixels[leaders] >= pixels[leader_of[members]]
     members, leaders = members[is_choice], leaders[is_choice]
     members, leaders = np.tile(members, 2), np.concatenate([leader_of[members], leaders])
@@ -116,7 +123,7 @@ def _sizes(signatures: Bytes) -> Singles:
     return np.ascontiguousarray(signatures[:, _SIZE]).view("<u2").astype(np.float32).clip(1)
 
 
-def _distances(signatures: Bytes, vectors: Vectors, first: Indices, second: Indices) -> Singles:
+def _distances(signatures: Bytes, vectors: Vectors | None, first: Indices, second: Indices) -> Singles:
     """At most 1 for a pair that matches."""
     distances = np.empty(len(first), np.float32)
     for start in range(0, len(first), _BATCH):
@@ -124,8 +131,10 @@ def _distances(signatures: Bytes, vectors: Vectors, first: Indices, second: Indi
         part, contrast = _thumbnail_distances(signatures[a], signatures[b])
         # Fine textures all blur to the same flat thumbnail; the encoder still sees that they differ.
         unsure = np.flatnonzero((part <= 1) & (contrast < _FULL_CONTRAST))
-        cosines = np.einsum("ij,ij->i", vectors[a[unsure]].astype(np.float32), vectors[b[unsure]].astype(np.float32))
-        part[unsure[cosines < _MIN_COSINE]] = np.inf
+        if vectors is not None:
+            pairs = (vectors[side[unsure]].astype(np.float32) for side in (a, b))
+            unsure = unsure[np.einsum("ij,ij->i", *pairs) < _MIN_COSINE]
+        part[unsure] = np.inf
         distances[start : start + _BATCH] = part
     return distances
 
@@ -150,7 +159,7 @@ def _thumbnail_distances(a: Bytes, b: Bytes) -> tuple[Singles, Bytes]:
     return np.where(is_comparable, largest / allowed, np.inf).astype(np.float32), contrast
 
 
-def _matching_pairs(signatures: Bytes, vectors: Vectors) -> tuple[Indices, Indices]:
+def _matching_pairs(signatures: Bytes, vectors: Vectors | None) -> tuple[Indices, Indices]:
     count = len(signatures)
     found = [np.empty(0, np.int64)]
     component, is_crowded = np.arange(count), np.zeros(count, bool)
@@ -217,7 +226,7 @@ def _components(first: Indices, second: Indices, count: int) -> Indices:
     return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
 
 
-def _component_leaders(first: Indices, second: Indices, pixels: Singles) -> tuple[Indices, Indices]:
+def _component_leaders(first: Indices, second: Indices, pixels: Array) -> tuple[Indices, Indices]:
     """The images in any pair, and for each the largest image that pairs connect it to."""
     members, position = np.unique(np.concatenate([first, second]), return_inverse=True)
     component = _components(position[: len(first)], position[len(first) :], len(members))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, Singles
 from tagweave.errors import InputError, TagweaveError
 from tagweave.files import atomic, cache_folder
 
@@ -26,6 +26,16 @@ WEIGHTS_INDEX = "model.safetensors.index.json"
 FILE_PATTERNS = [CONFIG, PREPROCESSOR, PROCESSOR, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS_INDEX, "model*.safetensors"]
 
 _STORAGE_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+# What SiglipVisionConfig assumes where config.json is silent.
+_SIGLIP_VISION: dict[str, Any] = {
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "image_size": 224,
+    "patch_size": 16,
+    "layer_norm_eps": 1e-6,
+    "hidden_act": "gelu_pytorch_tanh",
+}
 
 
 @dataclass(frozen=True)
@@ -43,9 +53,26 @@ class Checkpoint:
             return self.settings(PREPROCESSOR)
         return dict(self.settings(PROCESSOR).get("image_processor", {}))
 
+    def pixel_scaling(self) -> tuple[Singles, Singles]:
+        """The gain and the offset that bring each channel's bytes to what the model expects."""
+        settings = self.preprocessor()
+        normalises = settings.get("do_normalize", True)
+        mean = np.full(3, settings.get("image_mean", 0.5) if normalises else 0, np.float32)
+        deviation = np.full(3, settings.get("image_std", 0.5) if normalises else 1, np.float32)
+        return settings.get("rescale_factor", 1 / 255) / deviation, -mean / deviation
+
     @property
-    def has_text(self) -> bool:
-        return self.settings().get("model_type") == "siglip"
+    def is_siglip(self) -> bool:
+        return self.settings().get("model_type") in ("siglip", "siglip_vision_model")
+
+    def vision_settings(self) -> dict[str, Any]:
+        """Of a SigLIP model."""
+        config = self.settings()
+        return _SIGLIP_VISION | dict(config.get("vision_config", {}) if config["model_type"] == "siglip" else config)
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return all((self.folder / name).is_file() for name in (TOKENIZER, TOKENIZER_CONFIG))
 
     def weight_files(self) -> list[str]:
         if (self.folder / WEIGHTS_INDEX).is_file():
@@ -53,7 +80,9 @@ class Checkpoint:
         return [WEIGHTS]
 
     def needed_files(self) -> list[str]:
-        has_text = (self.folder / CONFIG).is_file() and self.has_text
+        has_text = (
+            self.has_tokenizer and (self.folder / CONFIG).is_file() and self.settings().get("model_type") == "siglip"
+        )
         # transformers 5 saves a processor's image settings inside the processor's file.
         is_nested = (self.folder / PROCESSOR).is_file() and not (self.folder / PREPROCESSOR).is_file()
         tokenizer = [TOKENIZER, TOKENIZER_CONFIG] if has_text else []
@@ -106,6 +135,9 @@ class Tensors:
             if storage := _STORAGE_TYPES.get(entry.get("dtype")):
                 first, last = entry["data_offsets"]
                 self._tensors[name] = content[start + first : start + last].view(storage).reshape(entry["shape"])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tensors
 
     def get(self, name: str, rows: Any = ...) -> NDArray[np.float32]:
         if name not in self._tensors:

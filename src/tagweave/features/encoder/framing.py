@@ -43,6 +43,11 @@ class Framing:
         return np.asarray(image.resize(self.size, self.resample, box))
 
 
+def framing_for(size: tuple[int, int], choices: list[Framing]) -> Framing:
+    """The smallest that loses no pixel, or else the first."""
+    return next((framing for framing in choices[:0:-1] if max(size) <= framing.detail), choices[0])
+
+
 def read_framing(checkpoint: Checkpoint) -> Framing:
     settings = checkpoint.preprocessor()
     resample = int(settings.get("resample", _BILINEAR))

@@ -1,9 +1,10 @@
 """Models from the Hugging Face hub. One that is in the cache costs no connection."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from tagweave.errors import InputError, TagweaveError
-from tagweave.features.encoder.checkpoint import FILE_PATTERNS, WEIGHTS, WEIGHTS_INDEX, Checkpoint
+from tagweave.features.encoder.checkpoint import FILE_PATTERNS, TOKENIZER, WEIGHTS, WEIGHTS_INDEX, Checkpoint
 from tagweave.progress import say
 
 _SECONDS_TO_ANSWER = 10
@@ -23,12 +24,16 @@ def _cached(name: str, revision: str | None) -> Checkpoint | None:
     if not revision and not main.is_file():
         return None
     checkpoint = Checkpoint(repository / "snapshots" / (revision or main.read_text().strip()))
-    return None if checkpoint.missing_files() else checkpoint
+    if checkpoint.missing_files():
+        return None
+    # Another program may have fetched the vision tower alone.
+    is_known_to_lack_it = (repository / ".no_exist" / checkpoint.folder.name / TOKENIZER).exists()
+    return checkpoint if checkpoint.has_tokenizer or is_known_to_lack_it or not checkpoint.is_siglip else None
 
 
 def _download(name: str, revision: str | None) -> Checkpoint:
-    from huggingface_hub import model_info, snapshot_download
-    from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
+    from huggingface_hub import hf_hub_download, model_info, snapshot_download
+    from huggingface_hub.errors import EntryNotFoundError, GatedRepoError, HFValidationError, RepositoryNotFoundError
 
     try:
         # One short question first: the download itself would retry for minutes on a dead network.
@@ -36,7 +41,11 @@ def _download(name: str, revision: str | None) -> Checkpoint:
         if info.siblings and not {WEIGHTS, WEIGHTS_INDEX} & {file.rfilename for file in info.siblings}:
             raise InputError(f"The encoder {name} has no {WEIGHTS}, and other formats are not safe to load.")
         say(f"Downloading the encoder {name}. This happens once.")
-        return Checkpoint(Path(snapshot_download(name, revision=revision, allow_patterns=FILE_PATTERNS)))
+        checkpoint = Checkpoint(Path(snapshot_download(name, revision=revision, allow_patterns=FILE_PATTERNS)))
+        if not checkpoint.has_tokenizer and not checkpoint.missing_files() and checkpoint.is_siglip:
+            with suppress(EntryNotFoundError):  # The cache notes that there is none.
+                hf_hub_download(name, TOKENIZER, revision=checkpoint.folder.name)
+        return checkpoint
     except InputError:
         raise
     except GatedRepoError:

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagweave.errors import InputError
+from tagweave.features.encoder.pytorch import INSTALL, has_pytorch, require_pytorch
 from tagweave.features.encoder.spec import EncoderSpec
+from tagweave.progress import say
 
 # The NVIDIA driver, the same under WSL, ROCm (which PyTorch also calls CUDA), and the driver on Windows.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "C:/Windows/System32/nvcuda.dll")
@@ -19,8 +21,10 @@ _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "C:/Windows/System32/n
 class Encoder(Protocol):
     """A loaded model. It is fastest when `streams` threads each give it `batch_size` pictures at once."""
 
-    batch_size: int
     streams: int
+
+    def batch_size(self, size: tuple[int, int]) -> int:
+        """For pictures of this width and height."""
 
     def encode(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Framed pictures (n, height, width, 3) to unit vectors (n, views, d): the whole picture, then any windows."""
@@ -35,7 +39,8 @@ def load_encoder(spec: EncoderSpec, cores: int | None = None, prompt: bool = Fal
         return CpuEncoder(spec, cores, prompt)
     if device.partition(":")[0] not in ("cuda", "mps"):
         raise InputError(f"TAGWEAVE_DEVICE is {device}, but must be cpu, cuda, cuda:N or mps.")
-    from tagweave.features.encoder.gpu import GpuEncoder
+    require_pytorch(f"The device {device}")
+    from tagweave.features.encoder.pytorch.gpu import GpuEncoder
 
     return GpuEncoder(spec, device)
 
@@ -44,6 +49,9 @@ def _best_device() -> str:
     is_apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
     if not is_apple_silicon and not any(Path(driver).exists() for driver in _GPU_DRIVERS):
         return "cpu"  # Known without the seconds that importing PyTorch takes.
-    import torch
+    if not has_pytorch():
+        say(f"Using the CPU. This machine seems to have a GPU, which needs PyTorch: {INSTALL}")
+        return "cpu"
+    from tagweave.features.encoder.pytorch.gpu import usable_device
 
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    return usable_device()

@@ -11,17 +11,18 @@ from tagweave.errors import InputError
 from tagweave.features.encoder.checkpoint import Checkpoint, Tensors
 from tagweave.features.encoder.framing import read_framing
 from tagweave.features.encoder.hub import hub_checkpoint
+from tagweave.features.encoder.pytorch import require_pytorch
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 
 _COLUMN = "the column "
-_BASE_VISION = {"hidden_size": 768, "num_hidden_layers": 12, "image_size": 224, "patch_size": 16}
-_SIGLIP2_VOCABULARY = 256_000
+_BASE_WIDTH, _BASE_GRID = 768, 14
 
 # full: float32. half: 16-bit floats where the device has them. fast: merged tokens, and int8 on x86.
+# lean: like fast, with fewer tokens for small pictures.
 # A mode's vectors must never change: a better recipe needs a new name.
 # given: the user's own vectors, from a table.
-Mode = Literal["full", "half", "fast", "given"]
+Mode = Literal["full", "half", "fast", "lean", "given"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class EncoderSpec:
     def column(self) -> str | None:
         """Where the vectors are, if no encoder makes them."""
         return self.name.removeprefix(_COLUMN) if self.mode == "given" else None
+
+    @property
+    def is_fast(self) -> bool:
+        return self.mode in ("fast", "lean")
 
     @property
     def key(self) -> str:
@@ -94,20 +99,22 @@ def resolve_encoder(name: str = DEFAULT_ENCODER, full_precision: bool = False) -
         checkpoint = _complete(hub_checkpoint(name), name)
         revision = checkpoint.folder.name
     read_framing(checkpoint)  # Refuses a model that takes no pictures before any work is done.
+    if not checkpoint.is_siglip:
+        require_pytorch(f"The encoder {name}")
     weights = Tensors(checkpoint)
-    mode: Mode = "full" if full_precision else "fast" if _is_siglip2_base(checkpoint) else "half"
-    if not checkpoint.has_text:
+    mode: Mode = "full" if full_precision else "lean" if _gains_by_shortcuts(checkpoint) else "half"
+    if not (checkpoint.is_siglip and checkpoint.has_tokenizer and "text_model.head.weight" in weights):
         return EncoderSpec(name, revision, mode, has_text=False)
     scale, bias = weights.get("logit_scale").item(), weights.get("logit_bias").item()
     return EncoderSpec(name, revision, mode, has_text=True, logit_scale=math.exp(scale), logit_bias=bias)
 
 
-def _is_siglip2_base(checkpoint: Checkpoint) -> bool:
-    """Whether this is the default model, or a copy or fine-tune of it. The fast mode was measured on no other."""
-    config = checkpoint.settings()
-    vision, text = config.get("vision_config", {}), config.get("text_config", {})
-    is_base = all(vision.get(name, size) == size for name, size in _BASE_VISION.items())
-    return checkpoint.has_text and is_base and text.get("vocab_size") == _SIGLIP2_VOCABULARY
+def _gains_by_shortcuts(checkpoint: Checkpoint) -> bool:
+    """A SigLIP of at least the base size. A smaller one has too few tokens and channels to spare."""
+    if not checkpoint.is_siglip:
+        return False
+    vision = checkpoint.vision_settings()
+    return bool(vision["hidden_size"] >= _BASE_WIDTH and vision["image_size"] // vision["patch_size"] >= _BASE_GRID)
 
 
 def _complete(checkpoint: Checkpoint, name: str) -> Checkpoint:

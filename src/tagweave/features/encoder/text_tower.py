@@ -12,7 +12,6 @@ from tagweave.arrays import Singles
 from tagweave.errors import InputError, TagweaveError
 from tagweave.features.encoder.checkpoint import TOKENIZER, TOKENIZER_CONFIG, Tensors
 from tagweave.features.encoder.spec import EncoderSpec
-from tagweave.features.encoder.tokenizer import Tokenizers
 from tagweave.files import atomic, cache_folder
 from tagweave.progress import task
 
@@ -30,7 +29,9 @@ _DEFAULTS = {
 def embed_texts(spec: EncoderSpec, texts: Sequence[str]) -> Singles:
     """Unit vectors in the space of the pictures, (len(texts), d). Each is computed once and kept in the cache."""
     if not spec.has_text:
-        raise InputError(f"The encoder {spec.name} cannot read label names. Give examples, or use a SigLIP encoder.")
+        raise InputError(
+            f"The encoder {spec.name} cannot read label names. Give examples, or use a SigLIP with its tokenizer."
+        )
     # SigLIP was trained on lower case, which its tokenizer file does not apply.
     texts = [" ".join(text.lower().split()).encode(errors="replace").decode() for text in texts]
     folder = cache_folder() / "texts" / spec.revision
@@ -60,6 +61,8 @@ def _cached(path: Path) -> Singles | None:
 
 class _Tower:
     def __init__(self, spec: EncoderSpec) -> None:
+        from tagweave.features.encoder.tokenizer import Tokenizers
+
         checkpoint = spec.checkpoint()
         self._config = _DEFAULTS | checkpoint.settings().get("text_config", {})
         if self._config["hidden_act"] != _DEFAULTS["hidden_act"]:

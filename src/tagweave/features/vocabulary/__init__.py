@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
-from safetensors.numpy import save_file
 
 from tagweave.arrays import Singles
 from tagweave.features.encoder import EncoderSpec, embed_texts
+from tagweave.features.encoder.stored import ship, shipped
 from tagweave.features.names import PROMPTS, unit
 
 _WORDS = Path(__file__).with_name("words.txt")
@@ -39,20 +38,19 @@ def word_vectors(spec: EncoderSpec, words: list[str]) -> Singles:
 
 def vocabulary_vectors(spec: EncoderSpec) -> Singles:
     """(words, d). Another encoder reads the words itself, which takes minutes once."""
-    with safe_open(_VECTORS, "numpy") as shipped:
-        if shipped.metadata() == _made_from(spec):
-            return unit(shipped.get_tensor("centre") + shipped.get_tensor("steps") * shipped.get_tensor("codes"))
+    if found := shipped(_VECTORS, spec, _recipe()):
+        return unit(found["centre"] + found["steps"] * found["codes"])
     return word_vectors(spec, words())
 
 
-def write_vectors(spec: EncoderSpec) -> None:
+def ship_vocabulary(spec: EncoderSpec) -> None:
     """In a byte a value, as differences from the words' centre."""
     vectors = word_vectors(spec, words())
     centre = vectors.mean(axis=0)
     steps = np.abs(vectors - centre).max(axis=0) / 127
     codes = np.rint((vectors - centre) / steps).astype(np.int8)
-    save_file({"centre": centre, "steps": steps, "codes": codes}, _VECTORS, _made_from(spec))
+    ship(_VECTORS, spec, _recipe(), {"centre": centre, "steps": steps, "codes": codes})
 
 
-def _made_from(spec: EncoderSpec) -> dict[str, str]:
-    return {"made from": "\n".join([spec.revision, PROMPTS[0], *words()])}
+def _recipe() -> str:
+    return "\n".join([PROMPTS[0], *words()])

@@ -23,15 +23,16 @@ class Batcher:
 
     def __init__(self, tagger: Tagger) -> None:
         self.tagger, encoder = tagger, tagger.embedder.encoder
-        self._size, self._working, self._is_closed = encoder.batch_size, 0, False
+        self._size, self._working, self._is_closed = encoder.batch_size(tagger.embedder.framings[0].size), 0, False
         self._waiting: deque[Job] = deque()
         self._changed, self._gathering = threading.Condition(), threading.Lock()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(encoder.streams)]
 
     def __enter__(self) -> Self:
-        Image.new("RGB", (640, 480), "grey").save(picture := io.BytesIO(), "JPEG")
-        for count in self._size * len(self._threads), 1:  # Starts the decoders, and compiles for both shapes.
-            self.tagger.score([Upload(picture.getvalue(), "warming up")] * count)
+        for framing in self.tagger.embedder.framings:  # Starts the decoders, and compiles for every shape.
+            Image.new("RGB", framing.size, "grey").save(picture := io.BytesIO(), "JPEG")
+            for count in self._size * len(self._threads), 1:
+                self.tagger.score([Upload(picture.getvalue(), "warming up")] * count)
         for thread in self._threads:
             thread.start()
         return self

@@ -5,6 +5,7 @@ import re
 from tagweave.errors import ItemError
 from tagweave.sources.suffixes import RAW_SUFFIXES
 
+EXTENT = "extent"  # In a decoded image's `info`: the box that the picture fills.
 HEAD_BYTES = 4096
 MAX_PIXELS = 128_000_000
 MAX_JPEG_PIXELS = 256_000_000  # JPEG is decoded at an eighth of its size, and phones take 200 million pixels.

@@ -115,3 +115,8 @@ _SPANS: dict[str, Callable[[bytes], Spans]] = {
     "AVIF": heif_items.coded_image_spans,
     "HEIF": heif_items.coded_image_spans,
 }
+
+
+def salted_hash(salt: bytes, data: bytes) -> bytes:
+    (digest := hashlib.sha256(salt)).update(data)
+    return digest.digest()

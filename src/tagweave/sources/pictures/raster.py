@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from tagweave.errors import ItemError
 from tagweave.sources.pictures import colours, segments
-from tagweave.sources.pictures.formats import check_size
+from tagweave.sources.pictures.formats import EXTENT, check_size
 
 MAX_JPEG_SCANS = 100  # Each scan is a pass over the whole image. Encoders write about ten.
 _FRAMES_SEARCHED = 30
@@ -69,7 +69,7 @@ def displayed_size(data: bytes, kind: str, otherwise: int = 1) -> tuple[int, int
 def decode(data: bytes, kind: str, at_least: int, otherwise: int = 1) -> Image.Image:
     image = open_image(data, kind)
     check_size(image.width, image.height, kind)
-    orientation = _orientation(image, kind, otherwise)
+    orientation, whole = _orientation(image, kind, otherwise), image.size
     if kind == "PNG":
         _scale_transparent_colour(image, depth=data[24])
     if kind == "JPEG":
@@ -79,7 +79,20 @@ def decode(data: bytes, kind: str, at_least: int, otherwise: int = 1) -> Image.I
     else:
         image.draft(None, (at_least, at_least))  # A HEIC file may hold a preview that is large enough.
         shown = colours.to_rgb(image, at_least)
+    shown.info[EXTENT] = _extent(whole, shown.size, orientation)
     return turned(shown, orientation)
+
+
+def _extent(whole: tuple[int, int], shrunk: tuple[int, int], orientation: int) -> tuple[float, ...] | None:
+    """Shrinking by a whole factor rounds the size up, so the last row and column reach beyond the picture."""
+    factor = max(round(max(whole) / max(shrunk)), 1)
+    if shrunk != tuple(-(-side // factor) for side in whole):
+        return None
+    sides = [(own / factor, float(side)) for own, side in zip(whole, shrunk, strict=True)]
+    (width, right), (height, bottom) = sides[::-1] if orientation in _QUARTER_TURNS else sides
+    left, right = (right - width, right) if orientation in (2, 3, 6, 7) else (0, width)
+    top, bottom = (bottom - height, bottom) if orientation in (3, 4, 7, 8) else (0, height)
+    return left, top, right, bottom
 
 
 def turned(image: Image.Image, orientation: int) -> Image.Image:

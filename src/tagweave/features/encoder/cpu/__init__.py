@@ -1,1 +1,1 @@
-"""An encoder on the CPU: converted once for OpenVINO, then run by it."""
+"""An encoder on the CPU, through OpenVINO."""

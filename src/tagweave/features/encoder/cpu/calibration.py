@@ -1,6 +1,8 @@
 """The fixed pictures on which int8 ranges are measured. They are the same for every user."""
 
+from collections.abc import Iterator
 from importlib.resources import files
+from itertools import islice
 from random import Random
 
 import numpy as np
@@ -12,20 +14,22 @@ from tagweave.features.encoder.framing import Framing
 _PAPERS_AND_INKS = [("white", "black"), ("#ddd", "#06c"), ("#333", "#eee"), ("white", "#c20")]
 
 
-def calibration_pixels(framing: Framing) -> NDArray[np.uint8]:
+def calibration_pixels(framing: Framing, count: int | None = None) -> NDArray[np.uint8]:
+    return np.stack([framing.apply(picture) for picture in islice(_pictures(), count)])
+
+
+def _pictures() -> Iterator[Image.Image]:
     """Each sample photo, a detail of it, a collage, and a screenshot or an icon: the kinds that crawls hold."""
     samples = sorted((files(__package__) / "samples").iterdir(), key=lambda file: file.name)
     photos = [Image.open(file.open("rb")).convert("RGB") for file in samples if file.name.endswith(".jpg")]
     random = Random(0)
-    pictures = []
     for index, photo in enumerate(photos):
         left, top = photo.width * random.random() / 2, photo.height * random.random() / 2
         detail = photo.crop((left, top, left + photo.width / 2, top + photo.height / 2))
         collage = _collage([photos[(index + 3 * step) % len(photos)] for step in range(4)])
         paper, ink = _PAPERS_AND_INKS[index // 2 % len(_PAPERS_AND_INKS)]
         drawing = _screenshot(photo, paper, ink, 40 + 15 * index) if index % 2 else _icon(paper, ink, 3 + index)
-        pictures += [photo, detail, collage, drawing]
-    return np.stack([framing.apply(picture) for picture in pictures])
+        yield from (photo, detail, collage, drawing)
 
 
 def _collage(photos: list[Image.Image]) -> Image.Image:

@@ -1,4 +1,4 @@
-"""The one-off conversion of the PyTorch module for OpenVINO."""
+"""The one-off conversion of an encoder other than SigLIP for OpenVINO."""
 
 import logging
 import warnings
@@ -10,26 +10,22 @@ import transformers
 
 from tagweave.errors import InputError
 from tagweave.features.encoder.cpu.calibration import calibration_pixels
-from tagweave.features.encoder.cpu.quantisation import quantise
 from tagweave.features.encoder.cpu.silent_openvino import openvino
 from tagweave.features.encoder.framing import read_framing
-from tagweave.features.encoder.network import build_network
+from tagweave.features.encoder.pytorch.backbones import Backbone
 from tagweave.features.encoder.spec import EncoderSpec
 
 
 @torch.no_grad()
-def convert(spec: EncoderSpec, weight_bits: int | None, model_file: Path, example_file: Path) -> None:
+def convert(spec: EncoderSpec, model_file: Path, example_file: Path) -> None:
     """Write the model, with its batch size left open, and some pictures with the vectors that they should get."""
     transformers.logging.set_verbosity(logging.ERROR)  # Tracing touches properties that log.
-    network = build_network(spec)
-    pixels = torch.from_numpy(calibration_pixels(read_framing(spec.checkpoint())))
-    example = pixels[:2]
+    network = Backbone(spec)
+    example = torch.from_numpy(calibration_pixels(read_framing(spec.checkpoint()), 2))
     try:
         np.savez(example_file, pixels=example.numpy(), views=network(example).numpy())
     except (TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise InputError(f"Cannot run {spec.name} as an image encoder: {str(error).strip().splitlines()[0]}") from error
-    if weight_bits:
-        quantise(network, pixels, weight_bits)
     with warnings.catch_warnings(action="ignore"):  # Tracing warns of each shape that it fixes.
         traced = torch.jit.trace(network, example, check_trace=False)  # type: ignore[no-untyped-call]
         try:

@@ -1,5 +1,6 @@
 """An encoder on the CPU, through OpenVINO."""
 
+import math
 import threading
 from functools import partial
 from queue import SimpleQueue
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 
 from tagweave.errors import TagweaveError
 from tagweave.execution.pool import usable_cores
-from tagweave.features.encoder.cpu.converted import Converted, converted
+from tagweave.features.encoder.cpu.converted import converted
+from tagweave.features.encoder.cpu.prepared import Prepared, prepared_siglip
 from tagweave.features.encoder.cpu.processor import integer_weight_bits, native_float
 from tagweave.features.encoder.cpu.silent_openvino import openvino
+from tagweave.features.encoder.sizes import framings
 from tagweave.features.encoder.spec import EncoderSpec
+from tagweave.files import cache_folder
 from tagweave.progress import say
 
 # Four pictures share one pass over the weights and still fit the processor's cache.
@@ -30,35 +34,39 @@ class CpuEncoder:
 
     def __init__(self, spec: EncoderSpec, cores: int | None = None, prompt: bool = False) -> None:
         self.streams, self._prompt = cores or usable_cores(), prompt
+        self._sizes = [framing.size for framing in framings(spec)]
         core = openvino.Core()
-        bits = integer_weight_bits(core) if spec.mode == "fast" else None
+        bits = integer_weight_bits(core) if spec.is_fast else None
         floats = "f32" if spec.mode == "full" else native_float(core)
         # A kernel that overflows or is miscompiled on this processor raises no error, so its answers are checked.
         for weight_bits, precision in dict.fromkeys([(bits, floats), (None, floats), (None, "f32")]):
-            found = converted(core, spec, weight_bits)
-            self._load(core, found.model, precision)
+            found = prepared_siglip(spec, weight_bits) if spec.checkpoint().is_siglip else converted(core, spec)
+            self._load(core, found, precision)
             if self._reproduces(found):
                 return
             say("The encoder gave wrong answers with this processor's fast arithmetic. Trying a slower kind.")
-        raise TagweaveError(
-            f"OpenVINO gives wrong answers for {spec.name}. Delete {found.folder}, or upgrade OpenVINO."
-        )
+        folder = cache_folder() / "encoders" / spec.key
+        raise TagweaveError(f"OpenVINO gives wrong answers for {spec.name}. Delete {folder}, or upgrade OpenVINO.")
 
-    def _load(self, core: Any, model: Any, precision: str) -> None:
-        height, width = (model.input().partial_shape[axis].get_length() for axis in (1, 2))
-        self.batch_size: int = max(1, _PIXELS_A_BATCH // (height * width))
-        compiled = partial(_Compiled, core, model, precision, self.streams)
-        self._batches = compiled((self.batch_size, height, width, 3), streams=self.streams)
-        self._singles = compiled((1, height, width, 3), streams=max(1, self.streams // _CORES_A_SINGLE))
+    def _load(self, core: Any, found: Prepared, precision: str) -> None:
+        compiled = partial(_Compiled, core, found.model, precision, self.streams)
+        self._batches = {(w, h): compiled((self.batch_size((w, h)), h, w, 3), self.streams) for w, h in self._sizes}
+        streams = max(1, self.streams // _CORES_A_SINGLE)
+        self._singles = {(w, h): compiled((1, h, w, 3), streams) for w, h in self._sizes}
 
-    def _reproduces(self, found: Converted) -> bool:
+    def _reproduces(self, found: Prepared) -> bool:
         views = np.concatenate(
             [self.encode(part) for part in (found.pixels[:, None] if self._prompt else [found.pixels])]
         )
-        return bool(np.all(np.sum(views[:, 0] * found.views[:, 0], axis=1) > _LEAST_COSINE))
+        return bool(np.all(np.sum(views[:, 0] * found.vectors, axis=1) > _LEAST_COSINE))
+
+    def batch_size(self, size: tuple[int, int]) -> int:
+        return max(1, round(_PIXELS_A_BATCH / math.prod(size)))
 
     def encode(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return (self._singles if self._prompt and len(pixels) < self.batch_size else self._batches).encode(pixels)
+        size = pixels.shape[2], pixels.shape[1]
+        by_size = self._singles if self._prompt and len(pixels) < self.batch_size(size) else self._batches
+        return by_size[size].encode(pixels)
 
 
 class _Compiled:
@@ -93,9 +101,7 @@ class _Compiled:
     def _compile(self) -> None:
         with self._compiling:
             if self._model is not None:
-                model = self._model.clone()
-                model.reshape(list(self._shape))
-                compiled, self._model = self._core.compile_model(model, "CPU", self._settings), None
+                compiled, self._model = self._core.compile_model(self._model(self._shape), "CPU", self._settings), None
                 for _ in range(self._streams):
                     request = compiled.create_infer_request()
                     request.get_input_tensor().data[:] = 0
