@@ -2,10 +2,14 @@
 
 import hashlib
 from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 from builders import write_warc
+from polars.testing import assert_frame_equal
 
+from tagweave.execution.shuffling import Shuffler
 from tagweave.sources.discovery import discover
 from tagweave.sources.joining import join
 from tagweave.sources.reading import read_images
@@ -19,13 +23,21 @@ def sha(data):
 class Scanned:
     """Also checks that every image can be read back from its location."""
 
+    tests_buckets = False  # Whether a join in several buckets must give the same tables.
+
     def __init__(self, *sources):
         batches = [batch for source in sources for piece in discover(str(source)) for batch in scan(piece, 32)]
         self.scans = {name: pl.concat(batch[name] for batch in batches) for name in batches[0]}
-        joined = join({name: table.lazy() for name, table in self.scans.items()})
-        self.tables = {name: table.collect() for name, table in joined.items()}
+        self.tables = self._joined(Shuffler())
+        with TemporaryDirectory() as folder:
+            for name, table in self._joined(Shuffler(3, Path(folder))).items() if self.tests_buckets else ():
+                assert_frame_equal(table, self.tables[name], check_row_order=name != "skipped")
         stored = self.scans["images"]
         assert list(map(sha, read_images(stored["location"]))) == stored["sha256"].to_list()
+
+    def _joined(self, shuffler):
+        joined = join({name: shuffler.sliced(table.lazy()) for name, table in self.scans.items()})
+        return {name: pl.concat(table.collect()) for name, table in joined.items()}
 
     @property
     def images(self):

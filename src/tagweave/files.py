@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -50,21 +51,43 @@ def atomic(target: Path) -> Iterator[Path]:
     """
     partial = target.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{target.suffix}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        for path in [*partial.rglob("*"), partial]:
-            _sync(path)
-        if target.is_file():
-            shutil.copymode(target, partial)
-        partial.replace(target)
-        _sync(target.parent)
+        with _noticing_a_full_disk(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            for path in [*partial.rglob("*"), partial]:
+                _sync(path)
+            if target.is_file():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+            _sync(target.parent)
+    finally:
+        delete(partial)
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """Yield a folder for large passing files: in `parent`, or if that is read-only, in the system's place for them."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=parent))
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="tagweave-"))
+    try:
+        with _noticing_a_full_disk(folder):
+            yield folder
+    finally:
+        delete(folder)
+
+
+@contextmanager
+def _noticing_a_full_disk(target: Path) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         # Each library reports a full disk in its own way, some only as a short write.
         if os.strerror(errno.ENOSPC) in str(error) or _is_full(target.parent):
             raise disk_full(target) from error
         raise
-    finally:
-        delete(partial)
 
 
 def check_free_folder(folder: Path) -> None:

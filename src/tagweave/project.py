@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 from tagweave import progress
 from tagweave.files import local_path
 from tagweave.ingest.opening import existing_workspace, open_workspace
-from tagweave.scoring.settings import FitRequest, Groups, Names
+from tagweave.scoring.settings import FitRequest, Groups, Names, checked_nodes
 from tagweave.steps.status import read_status, skipped_items
 from tagweave.workspace.fits import SIGNALS, Fit
 from tagweave.workspace.store import Workspace
@@ -92,7 +92,7 @@ class Project:
 
         A source may be a DataFrame of paths, bytes or PIL images, with captions.
         """
-        return self._adder(sources, ray, min_size, encoder, full_precision, vector_column)()[0].manifest.summary
+        return self._adder(sources, ray, min_size, encoder, full_precision, vector_column, True)()[0].manifest.counts
 
     @_step
     def remove(self, *sources: Sources) -> None:
@@ -182,6 +182,7 @@ class Project:
         where: str | None = None,
         top: int | None = None,
         unique: bool = False,
+        changed: bool = False,
         rank: str | None = None,
         vectors: bool = False,
         rescan: bool = True,
@@ -192,7 +193,7 @@ class Project:
         from tagweave.steps.export import table
 
         wanted = Export.in_memory(
-            per=per, tagged=tagged, where=where, top=top, unique=unique, rank=rank, vectors=vectors
+            per=per, tagged=tagged, where=where, top=top, unique=unique, changed=changed, rank=rank, vectors=vectors
         )
         return table(workspace := self._open(), current_fit(workspace, rescan, per not in ("page", "host")), wanted)
 
@@ -234,6 +235,7 @@ class Project:
         model: PathLike,
         *sources: Sources,
         min_size: int | None = None,
+        max_nodes: int | None = None,
         ray: str | None = None,
         **export_options: Any,
     ) -> None:
@@ -245,7 +247,16 @@ class Project:
         wanted, loaded = Export.checked(**export_options), read_model(local_path(model))
         self._refuse_to_replace(_replaced_by(wanted), sources, [model])
         arguments = self._arguments(sources, loaded.encoder.column)
-        predict(self.path, loaded, arguments, min_size, ray, self._is_temporary, wanted)
+        predict(
+            self.path,
+            loaded,
+            arguments,
+            min_size,
+            checked_nodes(max_nodes),
+            ray,
+            self._is_temporary,
+            wanted,
+        )
 
     @_step
     def discover(
@@ -343,12 +354,13 @@ class Project:
         encoder: PathLike | None = None,
         full_precision: bool = False,
         vector_column: str | None = None,
+        may_wait: bool = False,
     ) -> Callable[[], tuple[Workspace, set[str]]]:
         from tagweave.steps.add import add, choose_encoder
 
         choice = partial(choose_encoder, encoder, full_precision, vector_column)
         return lambda: add(
-            self.path, self._arguments(sources, vector_column), min_size, choice, ray, self._is_temporary
+            self.path, self._arguments(sources, vector_column), min_size, choice, ray, self._is_temporary, may_wait
         )
 
     def _arguments(self, sources: Sequence[Sources], vector_column: str | None = None) -> list[str]:

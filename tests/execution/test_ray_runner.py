@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 import subprocess
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from builders import response, write_warc
+from PIL import Image
 from sites import write_crawl
 
 from tagweave import Project
@@ -40,18 +43,29 @@ def on_loopback(tmp_path):
     return run
 
 
+def jpeg(image):
+    image.save(content := io.BytesIO(), "JPEG")
+    return content.getvalue()
+
+
 def outcome(name):
     project = Project(name)
-    project.label("train.csv")
     project.export(f"{name}.csv")
     vectors = sum(pl.read_parquet(path).height for path in project.path.glob("vectors/*/[!.]*.parquet"))
     return project.status(), vectors, Path(f"{name}.csv").read_text()
 
 
-def test_two_nodes_that_lose_a_worker_equal_a_local_run(tmp_path, monkeypatch, tiny_encoder, on_loopback):
+def test_two_nodes_that_lose_a_worker_equal_a_local_run(tmp_path, monkeypatch, tiny_encoder, on_loopback, example_site):
     monkeypatch.chdir(tmp_path)
-    write_crawl(tmp_path, pages=1000)
+    write_crawl(tmp_path, pages=400)
+    photo = Image.open(example_site / "photos" / "02.jpg")
+    sizes = [photo.resize((width, width * 2 // 3)) for width in (390, 300, 210)]
+    write_warc(
+        tmp_path / "sizes.warc.gz", (response(f"https://a.example/{n}", jpeg(one)) for n, one in enumerate(sizes))
+    )
     Project("local").add("*.warc.gz", encoder=tiny_encoder)
+    Project("local").label("train.csv")
+    Project("local").fit(max_nodes=1000)
     shards_at_the_kill = int(
         on_loopback(sys.executable, Path(__file__).with_name("two_nodes.py"), tiny_encoder).split()[-1]
     )

@@ -1,4 +1,4 @@
-"""Adds the archives in the current folder on a Ray cluster of two nodes, and kills an encoder's process midway."""
+"""Adds and fits the archives in the current folder on two Ray nodes, in buckets and parts. An encoder is killed."""
 
 import os
 import signal
@@ -11,6 +11,7 @@ import psutil
 from ray.cluster_utils import Cluster
 
 from tagweave import Project
+from tagweave.execution import shuffling
 
 
 def kill_an_encoder(killed):
@@ -25,6 +26,7 @@ def kill_an_encoder(killed):
 
 interfaces = [name for name, state in psutil.net_if_stats().items() if state.isup]
 assert interfaces == ["lo"], "Ray may be started only in a network namespace with loopback alone"
+shuffling.BYTES_A_BUCKET = 3 << 20
 small = {"num_cpus": 1, "object_store_memory": 100 << 20}
 cluster = Cluster(initialize_head=True, head_node_args=small | {"include_dashboard": False})
 cluster.add_node(**small)
@@ -32,6 +34,8 @@ try:
     shards_at_the_kill = []
     threading.Thread(target=kill_an_encoder, args=(shards_at_the_kill,), daemon=True).start()
     Project("cluster").add("*.warc.gz", encoder=sys.argv[1], ray=cluster.address)
+    Project("cluster").label("train.csv")
+    Project("cluster").fit(max_nodes=1000, ray=cluster.address)
     print(*shards_at_the_kill)
 finally:
     cluster.shutdown()

@@ -63,5 +63,7 @@ def test_shrinking_in_the_decoder_does_not_shift_a_signature(format, orientation
     photo.save(content := io.BytesIO(), format, exif=exif, compress_level=0)
     shrunk, whole = (decode(content.getvalue(), side) for side in (128, 600))
     bare = Image.fromarray(np.asarray(shrunk))
-    ours, shifted, right = (np.frombuffer(signature(image), np.uint8)[4:].astype(int) for image in (shrunk, bare, whole))
+    ours, shifted, right = (
+        np.frombuffer(signature(image), np.uint8)[4:].astype(int) for image in (shrunk, bare, whole)
+    )
     assert np.abs(ours - right).sum() < np.abs(shifted - right).sum() * 0.8

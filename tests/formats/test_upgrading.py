@@ -19,7 +19,7 @@ WORK = Path("tagweave-workspace")
 
 @pytest.fixture
 def tags(stored_tags, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(updating, "embed_once", None)
+    monkeypatch.setattr("tagweave.features.embedding.load_encoder", None)
     return stored_tags
 
 

@@ -142,6 +142,6 @@ def test_a_source_that_is_gone_stops_only_what_needs_it(without_photos, capsys, 
 def test_a_lost_catalog_needs_no_source_and_no_encoder(project, monkeypatch):
     project.remove("photos")  # Its broken image would be tried again.
     monkeypatch.setattr(updating, "scan_all", None)
-    monkeypatch.setattr(updating, "embed_once", None)
+    monkeypatch.setattr("tagweave.features.embedding.load_encoder", None)
     delete(WORK / "catalogs")
     assert len(list(project.inspect())) == 24

@@ -47,7 +47,7 @@ def go(how, tmp_path, monkeypatch):
     new.parent.mkdir()
     first.rename(new) if how == "mv" else shutil.copytree(first, new, copy_function=shutil.copyfile)
     monkeypatch.chdir(new)
-    monkeypatch.setattr(updating, "embed_once", None)
+    monkeypatch.setattr("tagweave.features.embedding.load_encoder", None)
     if how == "mv":
         monkeypatch.setattr(updating, "scan_all", None)
     return new

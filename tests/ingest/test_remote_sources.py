@@ -37,9 +37,9 @@ def test_a_503_anywhere_is_tried_again_within_the_run(server, tiny_encoder):
     assert (counts["images"], counts["skipped"]) == (12, {})
 
 
-@pytest.mark.parametrize("stage", ["scan", "embed"])
+@pytest.mark.parametrize("stage", ["scan_all", "embed_lacking"])
 def test_an_outage_is_not_settled(server, tiny_encoder, monkeypatch, stage):
-    work = getattr(updating, f"{stage}_all")
+    work = getattr(updating, stage)
 
     def in_an_outage(*arguments):
         server.fault = lambda request: 503
@@ -47,7 +47,7 @@ def test_an_outage_is_not_settled(server, tiny_encoder, monkeypatch, stage):
 
     project = Project()
     with monkeypatch.context() as patch:
-        patch.setattr(updating, f"{stage}_all", in_an_outage)
+        patch.setattr(updating, stage, in_an_outage)
         assert project.add(f"http://{server.host}/birds.warc.gz", encoder=tiny_encoder)["images"] == 0
     assert all(item["detail"].endswith("HTTP 503") for item in project.skipped())
     server.fault = lambda request: None

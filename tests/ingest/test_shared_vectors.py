@@ -10,7 +10,6 @@ from PIL import Image
 
 from tagweave import Project
 from tagweave.files import cache_folder
-from tagweave.ingest import updating
 
 
 @pytest.fixture
@@ -34,22 +33,22 @@ def tag(tiny_encoder):
 def test_a_warm_cache_gives_the_same_and_holds_no_thumbnail(cache, tag, tiny_encoder, monkeypatch):
     cold = tag()
     assert pl.read_csv(cold)["duplicate_group"].n_unique() == 2
-    monkeypatch.setattr(updating, "embed_once", None)
+    monkeypatch.setattr("tagweave.features.embedding.load_encoder", None)
     assert tag() == cold
     Project("work").add("photos", encoder=tiny_encoder)
     plain, kept = (pl.read_parquet(list(folder.rglob("*.parquet"))) for folder in (Path("work/vectors"), cache))
     for signature, encrypted in plain.join(kept, on="sha256").select("signature", "signature_right").rows():
         assert sum(a == b for a, b in zip(signature, encrypted, strict=True)) < 20  # Chance gives 2.5 of 652.
-    assert kept.height == 3
+    assert kept.height == 2
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.9999])
 def test_a_cut_shard_is_made_again(cache, tag, share):
     expected = tag()
-    [shard] = cache.rglob("*.parquet")
-    os.truncate(shard, int(share * shard.stat().st_size))
+    for shard in (shards := list(cache.rglob("*.parquet"))):
+        os.truncate(shard, int(share * shard.stat().st_size))
     assert tag() == expected
-    assert pl.read_parquet(shard).height == 3
+    assert pl.read_parquet(shards).height == 2  # The third picture is a smaller copy.
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(cache, tag, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.scale import mean_average_precision
 from benchmarks.synthetic_crawl import write_crawl
 from tagweave import InputError, Project
+from tagweave.estimators.logistic import logit, sigmoid
 from tagweave.execution.partitions import Partitioning
 from tagweave.workspace.excerpts import excerpt
 from tagweave.workspace.store import Workspace
@@ -65,6 +66,9 @@ def test_the_other_commands_work_on_a_fit_in_parts(folder):
     [record] = project.inspect("https://site5.example/9-0.png")
     exported = pl.read_parquet(folder / "parts.parquet").filter(image=record["image"])
     assert record["reasons"]["topic05"]["probability"] == exported["p_topic05"].item()
+    why = record["reasons"]["topic05"]
+    assert sigmoid(logit(why["start"]) + sum(why["effects"].values())) == pytest.approx(why["probability"], abs=0.01)
+    assert why["effects"]["links"] > 1 and why["pages"]
     assert project.evaluate(folder / "test.csv") and project.evaluate()
     with pytest.raises(InputError, match="in parts"):
         project.evaluate(folder / "test.csv", report=folder / "report.html")
@@ -72,8 +76,20 @@ def test_the_other_commands_work_on_a_fit_in_parts(folder):
 
 def test_a_model_saved_by_a_fit_in_parts_ranks_the_images(folder):
     """Chance gives a sixth."""
-    Project(folder / "work").predict(folder / "model", output=(output := folder / "predicted.parquet"))
-    assert mean_average_precision(output, folder / "test.csv") > 0.5
+    project, output = Project(folder / "work"), folder / "predicted.parquet"
+    project.predict(folder / "model", output=output)
+    whole = mean_average_precision(output, folder / "test.csv")
+    project.predict(folder / "model", output=output, max_nodes=2400)
+    assert mean_average_precision(output, folder / "test.csv") > max(whole - 0.1, 0.5)
+    assert not list((folder / "work").rglob(".partial-*"))
+
+
+def test_lost_scores_are_made_again(folder):
+    [file] = (folder / "work").glob("scores/*/probabilities.npy")
+    file.write_bytes(b"")
+    Project(folder / "work").export(folder / "again.parquet")
+    assert pl.read_parquet(folder / "again.parquet").equals(pl.read_parquet(folder / "parts.parquet"))
+    assert len(list((folder / "work").glob("scores/*"))) == 1
 
 
 def test_parts_tag_about_as_many_images_as_the_whole(folder):

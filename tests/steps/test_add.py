@@ -100,7 +100,7 @@ def test_another_encoder_replaces_every_vector(project):
     project.add("photos", full_precision=True)
     workspace = Workspace(project.path)
     assert workspace.manifest.summary["encoder_key"] != key
-    assert workspace.vectors.shards.places().collect().height == 25
+    assert workspace.vectors.shards.places().height == 25
 
 
 def test_a_workspace_can_be_moved(project):

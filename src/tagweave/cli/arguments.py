@@ -93,9 +93,11 @@ def _fitting(parser: Parser) -> None:
         "--precision", metavar="SHARE", help="set thresholds for this precision, such as 0.95, or for f1"
     )
     parser.add_argument("--save", metavar="MODEL", help="save the model for `predict`")
-    parser.add_argument(
-        "--max-nodes", type=int, metavar="N", help="fit a graph of more images and pages in parts (default: by memory)"
-    )
+    _parts(parser)
+
+
+def _parts(parser: Parser) -> None:
+    parser.add_argument("--max-nodes", type=int, metavar="N", help="solve a graph of more images and pages in parts")
 
 
 def _exporting(parser: Parser) -> None:
@@ -121,6 +123,9 @@ def _selecting(parser: Parser) -> None:
     )
     parser.add_argument("--top", type=int, metavar="N", help="only the N rows of highest probability")
     parser.add_argument("--unique", action="store_true", help="of each picture's copies, only the one with most pixels")
+    parser.add_argument(
+        "--changed", action="store_true", help="only images that are new, or have other tags, since the last export"
+    )
 
 
 def _discovering(parser: Parser) -> None:
@@ -222,7 +227,10 @@ _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
         "Write the tags as a table, sidecars or a gallery, or copy the pictures out",
         [_exporting, _selecting, _rescanning, _verdicts],
     ),
-    "predict": ("Tag new sources with a saved model", [_model, _sources, _exporting, _selecting, _scanning, _ray]),
+    "predict": (
+        "Tag new sources with a saved model",
+        [_model, _sources, _exporting, _selecting, _scanning, _parts, _ray],
+    ),
     "evaluate": ("Measure how good the tags are", [_evaluating, _partial, _json]),
     "status": ("Say what the workspace holds", [_json, _skipped]),
     "inspect": ("Show an image's pages and words, and the reasons for its scores", [_addresses, _json]),

@@ -8,7 +8,7 @@ from typing import Any
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.outputs.report.wording import audit_sentence
 from tagweave.progress import abridged
-from tagweave.steps.status import describe_counts
+from tagweave.steps.status import describe_counts, describe_waiting
 
 _LABELS_SHOWN = 5
 _PAGES_SHOWN = 5
@@ -31,6 +31,7 @@ def status(found: dict[str, Any]) -> str:
         "Sources": _first(listed, _SOURCES_SHOWN) or "none",
         "Unfinished": found["unfinished"] and f"tagweave add {' '.join(found['unfinished'])}",
         "Holds": describe_counts(found),
+        "Waiting": found["waiting"] is not None and describe_waiting(found["waiting"]),
         "Records": ", ".join(f"{count:,} {outcome}" for outcome, count in found["records"].items()),
         "Skipped": "\n".join(f"{count:,} {reason}" for reason, count in found["skipped"].items()),
         "Duplicates": found["near_duplicates"] and f"{found['near_duplicates']:,} images are near-copies of others",

@@ -7,40 +7,54 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from tagweave.arrays import Array
+from tagweave.execution.scattering import StoredRows
+from tagweave.execution.shuffling import Shuffler
 from tagweave.features.duplicates import duplicate_groups, with_pairs
-from tagweave.files import atomic, discard
+from tagweave.files import atomic, discard, scratch
 from tagweave.sources.suffixes import RAW_SUFFIXES
 from tagweave.workspace.catalog import Catalog, table_file
 from tagweave.workspace.catalog_tables import seal_catalog, write_tables
 from tagweave.workspace.manifest import Manifest
-from tagweave.workspace.scans import Scan, read_scans
-from tagweave.workspace.seals import catalog_seal, has_sizes, unbroken_seal
+from tagweave.workspace.scans.index import ScanIndex
+from tagweave.workspace.scans.reading import ScanTables
+from tagweave.workspace.scans.shards import Scan
+from tagweave.workspace.seals import catalog_seal, has_sizes
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.vectors import Vectors
 
-FAILURE_SCHEMA = pl.Schema({"sha256": pl.String, "reason": pl.String, "detail": pl.String, "retry": pl.Boolean})
+if TYPE_CHECKING:
+    from tagweave.execution.ray_runner import RayRunner
+
+_BYTES_AN_IMAGE = 1024
 _BESIDE_A_RAW_FILE = "jpg", "jpeg", "heic", "hif"
 _SUMMARY_FILE = "summary.json"
 
 
 def build_catalog(
-    workspace: Workspace, scans: Sequence[Scan], encoder_key: str, failures: pl.DataFrame, above: list[str]
+    workspace: Workspace,
+    scans: Sequence[Scan],
+    encoder_key: str,
+    failures: pl.DataFrame,
+    above: list[str],
+    runner: "RayRunner | None",
 ) -> Catalog:
     """A catalog is named after what its inputs hold, so an `add` that brings nothing new keeps it and the fit."""
     failures, shards = failures.sort("sha256"), workspace.vector_shards(encoder_key)
-    contents = [(seal and seal.digest, move) for folder, move in scans for seal in [unbroken_seal(folder)]]
+    index = ScanIndex(workspace.scan_folder)
+    contents = [(seal and seal.digest, move) for folder, move in scans for seal in [index.seal(folder.name)]]
     inputs = json.dumps([contents, encoder_key, failures.rows(), *above])
     folder = workspace.catalog_folder / hashlib.sha256(inputs.encode()).hexdigest()[:20]
     if (seal := catalog_seal(folder)) is None or not has_sizes(shards.folder, seal.shards):
         with atomic(folder) as partial:
             partial.mkdir()
-            records = write_tables(partial, read_scans(scans), failures)
-            _add_pixel_columns(vectors := Vectors(partial, shards))
+            records = write_tables(partial, ScanTables(index, scans), failures, runner)
+            _add_pixel_columns(vectors := Vectors(partial, shards), runner)
             summary = (
                 _summarise(Catalog(partial, {}))
                 | {"records": records, "encoder_key": encoder_key}
@@ -84,16 +98,18 @@ def _share_cache(old: Path, new: Path) -> None:
         shutil.copytree(old / "cache", new / "cache", copy_function=os.link, dirs_exist_ok=True)
 
 
-def _add_pixel_columns(vectors: Vectors) -> None:
-    images = Catalog(vectors.catalog_folder, {}).images.collect()
-    places = images.lazy().select("image_id", "sha256").join(vectors.shards.places(), "sha256", maintain_order="left")
-    stored = places.drop("sha256").collect()
-    signatures = vectors.gather(stored)
-    groups = duplicate_groups(signatures, vectors.matrix()) if images.height else None
-    groups = None if groups is None else with_pairs(groups, *_raw_and_jpeg(Catalog(vectors.catalog_folder, {})))
-    images = images.with_columns(content_id=stored["content_id"], group=pl.Series(groups, dtype=pl.UInt32))
-    with atomic(table_file(vectors.catalog_folder, "images")) as partial:
-        images.write_parquet(partial, compression_level=1)
+def _add_pixel_columns(vectors: Vectors, runner: "RayRunner | None") -> None:
+    catalog = Catalog(vectors.catalog_folder, {})
+    count = catalog.images.select(pl.len()).collect().item()
+    with Shuffler.open(count * _BYTES_AN_IMAGE, catalog.folder, runner) as shuffler, scratch(catalog.folder) as folder:
+        stored = shuffler.sliced(catalog.images).join(vectors.shards.place_buckets(shuffler), "sha256")
+        stored = stored.map(lambda rows: rows.sort("shard").unique("image_id", keep="first")).ordered("image_id")
+        vectors.gather(stored, signatures := folder / "signatures.npy")
+        groups = with_pairs(duplicate_groups(StoredRows(signatures), vectors.matrix()), *_raw_and_jpeg(catalog))
+        sizes = [size.item() for size in stored.select(pl.len()).collect()]
+        shares = iter(np.split(groups.astype(np.uint32), np.cumsum(sizes)))
+        images = stored.drop("shard", "row").map(lambda rows: rows.with_columns(group=pl.Series(next(shares))))
+        images.write(table_file(catalog.folder, "images"))
 
 
 def _raw_and_jpeg(catalog: Catalog) -> Array:
@@ -103,7 +119,7 @@ def _raw_and_jpeg(catalog: Catalog) -> Array:
         "image_id", stem=name.str.replace(r"\.\w+$", ""), suffix=name.str.extract(r"\.(\w+)$")
     )
     raws, others = (files.filter(pl.col("suffix").is_in(list(kinds))) for kinds in (RAW_SUFFIXES, _BESIDE_A_RAW_FILE))
-    return raws.join(others, "stem").select("image_id", "image_id_right").collect().to_numpy().T
+    return raws.collect().lazy().join(others, "stem").select("image_id", "image_id_right").collect().to_numpy().T
 
 
 def _summarise(catalog: Catalog) -> dict[str, Any]:

@@ -32,12 +32,12 @@ def check_column(column: str, sources: Iterable[Source]) -> None:
 
 
 def store_given_vectors(
-    column: str, sources: Iterable[Source], scanned: pl.LazyFrame, new: pl.DataFrame, shards: VectorShards
+    column: str, sources: Iterable[Source], scanned: pl.LazyFrame, rounds: Iterable[pl.DataFrame], shards: VectorShards
 ) -> list[Failure]:
-    """Write the vectors of the `new` images (sha256, location), and return those that failed."""
+    """Write the vectors of the new images (sha256, location), and return those that failed."""
     hash_at = dict(scanned.select("address", "sha256").collect().iter_rows())
     known: BySha256 = {}
-    for part, stored in shards.read(shards.places().collect(), ["vector"]):
+    for part, stored in shards.read(shards.places(), ["vector"]):
         known |= {
             key: np.frombuffer(data, np.float16) for key, data in zip(part["sha256"], stored["vector"], strict=True)
         }
@@ -48,8 +48,11 @@ def store_given_vectors(
                 given = {sha256: vector for sha256, vector in reversed(rows) if sha256 and vector.any()}
                 _refuse_changes(f"{source.name}: the vectors in {column!r}", given, known)
                 known = given | known
-    with task("Reading pictures", new.height, "images") as advance:
-        return embed_to_shards(GivenVectors(known), new, Stores(shards), advance)
+    failures = []
+    for new in rounds:
+        with task("Reading pictures", new.height, "images") as advance:
+            failures += embed_to_shards(GivenVectors(known), new, Stores(shards), advance)
+    return failures
 
 
 def _tables(source: Source) -> list[Path]:

@@ -20,7 +20,9 @@ def heal_workspace(workspace: Workspace) -> None:
             if workspace.manifest.encoder is None:
                 return
             spec = kept_encoder(workspace)
-            if damaged_parts(workspace) or counterparts(workspace.stored, workspace.home):
+            if waiting := workspace.manifest.waiting.scans:
+                say("Joining what was added with the rest of the workspace.")
+            if waiting or damaged_parts(workspace) or counterparts(workspace.stored, workspace.home):
                 update(workspace, workspace.manifest.sources, {}, spec)
             elif workspace.has_moved:
                 workspace.settle(replace(workspace.manifest, encoder=spec.to_json()))
@@ -34,3 +36,5 @@ def heal_workspace(workspace: Workspace) -> None:
             workspace.catalog_problem = error
         elif isinstance(error, InputError):
             say(str(error))
+        elif workspace.manifest.waiting.scans:
+            say(f"The latest additions are left out, as they cannot be joined now: {error}")

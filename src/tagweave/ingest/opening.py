@@ -14,9 +14,11 @@ def existing_workspace(path: Path) -> Workspace | None:
 
 
 def open_workspace(path: Path, *, heal: bool = True) -> Workspace:
-    """With `heal`, it is first upgraded, brought in line with its new place, and mended, if it needs any of that."""
+    """With `heal`, it is first upgraded, brought in line with its new place, mended and joined, as needed."""
     workspace = Workspace(path)
-    if heal and (workspace.is_old or workspace.has_moved or damaged_parts(workspace)):
+    if heal and (
+        workspace.is_old or workspace.has_moved or workspace.manifest.waiting.scans or damaged_parts(workspace)
+    ):
         from tagweave.ingest.healing import heal_workspace
 
         heal_workspace(workspace)

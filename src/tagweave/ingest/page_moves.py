@@ -1,6 +1,6 @@
 """Keeping the verdicts on folders and mirrored pages when the addresses of a source change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -9,12 +9,12 @@ from tagweave.sources.discovery import source_identity
 from tagweave.sources.folders.mirrors import FILE_KEY_PREFIX, file_key, folder_key
 from tagweave.sources.folders.moves import Move
 from tagweave.workspace.manifest import Source
-from tagweave.workspace.scans import Scan, read_scans
+from tagweave.workspace.scans.reading import ScanTables
 from tagweave.workspace.store import Workspace
 
 
-def move_page_verdicts(workspace: Workspace, sources: Mapping[str, Source], scans: Sequence[Scan]) -> None:
-    """For when `sources`, with their `scans`, are about to take the place of the stored ones."""
+def move_page_verdicts(workspace: Workspace, sources: Mapping[str, Source], scanned: ScanTables) -> None:
+    """For when `sources`, with their `scanned` tables, are about to take the place of the stored ones."""
     earlier = {source.origin: source for source in workspace.stored.sources.values()}
     spellings = {(source.argument, source.base) for source in earlier.values()}
     ways = {
@@ -24,7 +24,7 @@ def move_page_verdicts(workspace: Workspace, sources: Mapping[str, Source], scan
     }
     if not ways or not (judged := {page for page in workspace.verdicts.judged_pages() if not logins.is_url(page)}):
         return
-    pages = read_scans(scans)["pages"].filter(pl.col("key").str.starts_with(FILE_KEY_PREFIX))
+    pages = scanned.whole("pages").filter(pl.col("key").str.starts_with(FILE_KEY_PREFIX))
     # A page that two sources hold has the last of its addresses, as in the catalog.
     address_of = dict(pages.select("key", "address").sort("address").collect().iter_rows())
     moves = {}

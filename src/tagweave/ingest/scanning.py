@@ -12,7 +12,7 @@ from tagweave.sources.pieces import Piece
 from tagweave.sources.scanning import scan
 from tagweave.sources.storage import DENIED, UNREADABLE
 from tagweave.sources.suffixes import RAW_NAME
-from tagweave.workspace.scans import Scan, write_scan
+from tagweave.workspace.scans.shards import Scan, write_scan
 
 if TYPE_CHECKING:
     from tagweave.execution.ray_runner import RayRunner

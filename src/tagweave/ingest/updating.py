@@ -12,15 +12,15 @@ import polars as pl
 from tagweave import logins
 from tagweave.errors import InputError
 from tagweave.execution.runners import open_runner
-from tagweave.features.duplicates.copies import KIND
 from tagweave.features.encoder import EncoderSpec
 from tagweave.files import delete, discard
-from tagweave.ingest.cataloguing import FAILURE_SCHEMA, build_catalog, commit_catalog
-from tagweave.ingest.copies import embed_once
-from tagweave.ingest.embedding import Embedders, Failure, Stores, may_pass
+from tagweave.ingest.cataloguing import build_catalog, commit_catalog
+from tagweave.ingest.embedding import may_pass
 from tagweave.ingest.freshness import source_state
+from tagweave.ingest.lacking import FAILURE_SCHEMA, embed_lacking
 from tagweave.ingest.page_moves import move_page_verdicts
 from tagweave.ingest.scanning import ScanJob, scan_all
+from tagweave.ingest.waiting import count_waiting, waiting_scans
 from tagweave.progress import say, task
 from tagweave.sources.discovery import discover, exists
 from tagweave.sources.metadata.companions import Companions
@@ -30,9 +30,9 @@ from tagweave.workspace.damage import damaged_parts, has_scans
 from tagweave.workspace.format_1.upgrading import upgrade
 from tagweave.workspace.manifest import Manifest, Source, scan_name
 from tagweave.workspace.relocation import counterparts
-from tagweave.workspace.scans import SCAN_VERSION, Scan, read_scans, sample_locations, write_scan
-from tagweave.workspace.seals import unbroken_seal
-from tagweave.workspace.shared_vectors import SharedVectors
+from tagweave.workspace.scans.index import ScanIndex
+from tagweave.workspace.scans.reading import ScanTables
+from tagweave.workspace.scans.shards import SCAN_VERSION, Scan, write_scan
 from tagweave.workspace.store import Workspace
 
 if TYPE_CHECKING:
@@ -58,9 +58,14 @@ def kept_encoder(workspace: Workspace) -> EncoderSpec:
 
 
 def add_sources(
-    workspace: Workspace, found: Found, spec: EncoderSpec, ray: str | None = None, share: bool = False
+    workspace: Workspace,
+    found: Found,
+    spec: EncoderSpec,
+    ray: str | None = None,
+    share: bool = False,
+    may_wait: bool = False,
 ) -> None:
-    """With `share`, new vectors are also left in the cache."""
+    """With `share`, new vectors are also left in the cache. If it `may_wait`, a small change is not joined yet."""
     with workspace.writing(), open_runner(ray, workspace.path) as runner:
         upgrade(workspace)
         workspace.commit(replace(workspace.stored, unfinished=[source.name for source, _ in found.values()]))
@@ -70,7 +75,7 @@ def add_sources(
             for identity, source in workspace.manifest.sources.items()
             if not (source.origin in origins and is_gone(identity))  # Else it is being added in its new place.
         }
-        update(workspace, kept, found, spec, runner, is_add=True, share=share)
+        update(workspace, kept, found, spec, runner, is_add=True, share=share, may_wait=may_wait)
 
 
 def update(
@@ -81,24 +86,38 @@ def update(
     runner: "RayRunner | None" = None,
     is_add: bool = False,
     share: bool = False,
+    may_wait: bool = False,
 ) -> None:
     """As the writer, commit the sources `kept` and `found`. Only an `add` tries again what could not be embedded."""
-    damage = _announce(workspace)
-    lost = [s for identity, s in kept.items() if identity not in found and not (s.pieces and has_scans(workspace, s))]
-    sources = {**kept, **_scan(workspace, {**_found_again(lost), **found}, runner)}
-    earlier = _earlier_failures(workspace, spec)
+    damage, index = _announce(workspace), ScanIndex(workspace.scan_folder)
+    lost = [s for identity, s in kept.items() if identity not in found and not (s.pieces and has_scans(index, s))]
+    scanned, rewritten = _scan(workspace, {**_found_again(lost), **found}, runner)
+    sources, earlier = {**kept, **scanned}, _earlier_failures(workspace, spec)
     settled = earlier.filter(~pl.col("retry")) if is_add else earlier
-    failures = _embed(workspace, sources, spec, runner, settled, share)
+    unfinished = [] if is_add else workspace.manifest.unfinished
+
+    def tables() -> ScanTables:
+        return ScanTables(ScanIndex(workspace.scan_folder), _scans(workspace, sources))
+
+    def embed(among: ScanTables | None = None) -> pl.DataFrame:
+        return embed_lacking(workspace, sources.values(), tables(), spec, settled, runner, share, among)
+
+    is_usual = not damage and workspace.manifest.encoder == spec.to_json() and settled.height == earlier.height
+    if may_wait and is_usual and (few := waiting_scans(workspace, _scans(workspace, sources), rewritten)):
+        waiting = count_waiting(workspace, *few, embed(few[1]))
+        move_page_verdicts(workspace, sources, tables())
+        workspace.settle(replace(workspace.manifest, sources=sources, unfinished=unfinished, waiting=waiting))
+        return
+    failures = embed()
     if damage and not failures.filter("retry").join(earlier, "sha256", "anti").is_empty():
         # Vectors are lost and their images are not where they were. Leaving those out would hide the loss.
-        sources |= _scan(workspace, _found_again(s for s in sources.values() if source_state(s) != "current"), runner)
-        failures = _embed(workspace, sources, spec, runner, settled, share)
-    scans = _scans(workspace, sources)
-    catalog = build_catalog(
-        workspace, scans, spec.key, failures, sorted({source.above for source in sources.values()} - {""})
-    )
-    move_page_verdicts(workspace, sources, scans)
-    unfinished = [] if is_add else workspace.manifest.unfinished
+        sources |= _scan(workspace, _found_again(s for s in sources.values() if source_state(s) != "current"), runner)[
+            0
+        ]
+        failures = embed()
+    above = sorted({source.above for source in sources.values()} - {""})
+    catalog = build_catalog(workspace, _scans(workspace, sources), spec.key, failures, above, runner)
+    move_page_verdicts(workspace, sources, tables())
     commit_catalog(workspace, Manifest(sources, spec.to_json(), catalog.version, dict(catalog.summary), unfinished))
 
 
@@ -133,13 +152,14 @@ def _found_again(sources: Iterable[Source]) -> Found:
         ) from error
 
 
-def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dict[str, Source]:
-    jobs = {}
+def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> tuple[dict[str, Source], set[str]]:
+    """Also returns the names of the scans that were written."""
+    jobs, index = {}, ScanIndex(workspace.scan_folder)
     for source, pieces in found.values():
         companions = Companions()
         for piece in map(companions.with_words, pieces):
             folder = workspace.scan_folder / scan_name(piece.key, source.min_size)
-            seal = unbroken_seal(folder)
+            seal = index.seal(folder.name)
             if seal is None or seal.retry or seal.version < SCAN_VERSION or seal.companions != piece.digest_beside:
                 discard(folder)
                 jobs[folder] = ScanJob(piece, source.min_size, Scan(folder, source.move))
@@ -153,15 +173,17 @@ def _scan(workspace: Workspace, found: Found, runner: "RayRunner | None") -> dic
                 batch.outcomes[SKIPPED] += 1
                 write_scan(job.scan, [batch.take()])
 
+    written, index = {folder.name for folder in jobs}, ScanIndex(workspace.scan_folder)
+
     def scanned(source: Source, pieces: list[Piece]) -> Source:
         new = replace(source, pieces=[piece.key for piece in pieces], above=folders_above(pieces))
-        folders = [workspace.scan_folder / name for name in new.scans]
-        if new == source and source.sample and jobs.keys().isdisjoint(folders):
+        if new == source and source.sample and written.isdisjoint(new.scans):
             return replace(source, retry=False)
-        sample = [] if logins.is_url(source.argument) else sample_locations(folders)
-        return replace(new, sample=sample, retry=any(seal and seal.retry for seal in map(unbroken_seal, folders)))
+        tables = ScanTables(index, (Scan(index.folder / name) for name in new.scans))
+        sample = [] if logins.is_url(source.argument) else tables.sample_locations()
+        return replace(new, sample=sample, retry=any(seal and seal.retry for seal in map(index.seal, new.scans)))
 
-    return {identity: scanned(*pair) for identity, pair in found.items()}
+    return {identity: scanned(*pair) for identity, pair in found.items()}, written
 
 
 def _scans(workspace: Workspace, sources: Mapping[str, Source]) -> list[Scan]:
@@ -178,36 +200,3 @@ def _earlier_failures(workspace: Workspace, spec: EncoderSpec) -> pl.DataFrame:
             passing = [may_pass(*cause) for cause in failures.select("reason", "detail").iter_rows()]
             return failures.with_columns(pl.col("retry") | pl.Series(passing, dtype=pl.Boolean))
     return FAILURE_SCHEMA.to_frame()
-
-
-def _embed(
-    workspace: Workspace,
-    sources: Mapping[str, Source],
-    spec: EncoderSpec,
-    runner: "RayRunner | None",
-    settled: pl.DataFrame,
-    share: bool,
-) -> pl.DataFrame:
-    """Give every image a vector that is not among the `settled` failures, and return all failures."""
-    shards, shared = workspace.vector_shards(spec.key), SharedVectors.open(spec.key)
-    shards.delete_cut()
-    scanned = read_scans(_scans(workspace, sources))["images"]
-    images = scanned.select("sha256", "location", *KIND)
-
-    def lacking() -> pl.DataFrame:
-        done = pl.concat([shards.places().select("sha256"), settled.lazy().select("sha256")])
-        new = images.join(done, on="sha256", how="anti", maintain_order="left")
-        return new.unique("sha256", keep="first", maintain_order=True).collect()
-
-    new = lacking()
-    if new.height and spec.column is None and shared.lend(new, shards):
-        new = lacking()
-    failures: list[Failure] = []
-    if spec.column is not None:
-        from tagweave.ingest.given_vectors import store_given_vectors
-
-        failures = store_given_vectors(spec.column, sources.values(), scanned, new, shards)
-    elif new.height:
-        with Embedders.open(spec, runner) as embedders:
-            failures = embed_once(embedders, new, scanned, Stores(shards, shared if share else None))
-    return pl.concat([settled, pl.DataFrame(failures, FAILURE_SCHEMA, orient="row")])

@@ -1,6 +1,6 @@
 """A model's weights, and what they say of a set of images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ class Weights:
     links: Mix | None  # None if the model has not seen links.
     is_learnt: Array  # (K,): the label has a yes, or a name that says something. The others' probabilities are 0.
     verdict_scale: Scale | None = None  # For other parts of the same graph, so a portable model has none.
+    usual: Array | None = None  # Likewise, (4, K): the mean log odds, and the mean terms of name, pixels and text.
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,19 @@ def annotate(
     if weights.links is not None and link_inputs is not None:
         last, gain = weights.links, weights.links.weights[0]
         log_odds, of_pages = np.split(last.log_odds(link_inputs), [evidence.images])
-        by_links[:] = _lead(np.einsum("fnk,fk->nk", link_inputs[1:, : evidence.images], last.weights[1:]))
     overall = gain * weights.content.weights
     name, mentions, pixels, text, labels, classes = range(len(inputs))
-    for effect, one, other in (by_name, name, labels), (by_pixels, pixels, classes), (by_text, mentions, text):
-        effect[:] = _lead(overall[one] * inputs[one] + overall[other] * inputs[other])
-    start = log_odds.mean(axis=0, dtype=float)
+    pairs = (name, labels), (pixels, classes), (mentions, text)
+    if (usual := weights.usual) is None:
+        means = overall * inputs.mean(axis=1, dtype=float)
+        usual = np.array([log_odds.mean(axis=0, dtype=float), *(means[one] + means[other] for one, other in pairs)])
+    start, *centres = usual.astype(np.float32)
+    rest = log_odds - start
+    for effect, (one, other), centre in zip((by_name, by_pixels, by_text), pairs, centres, strict=True):
+        effect[:] = lead = overall[one] * inputs[one] + overall[other] * inputs[other] - centre
+        rest -= lead
+    by_links[:] = 0 if weights.links is None else rest
+    del rest, lead
 
     rows, said, shared = _share_among_copies(log_odds, evidence.copies, y)
     by_pixels[rows] += shared - log_odds[rows]
@@ -99,13 +107,8 @@ def annotate(
     if of_pages is not None:
         of_pages = _of_pages(_probability(of_pages) * weights.is_learnt, probabilities, evidence)
     mention, topics = (overall[mentions] * inputs[mentions]).astype(np.float16), overall[text] * weights.few_shot.text
-    return Annotation(
-        probabilities, of_pages, last.thresholds, held_out, Effects(start, effects, mention, topics), weights
-    )
-
-
-def _lead(values: Array) -> Array:
-    return np.asarray(values - values.mean(axis=0, dtype=float).astype(values.dtype))
+    found = Effects(start, effects, mention, topics)
+    return Annotation(probabilities, of_pages, last.thresholds, held_out, found, replace(weights, usual=usual))
 
 
 def _probability(log_odds: Array) -> Array:

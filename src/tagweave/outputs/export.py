@@ -1,5 +1,6 @@
 """From a fit to its selected rows, and from rows to any format."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +11,9 @@ from tagweave.errors import InputError
 from tagweave.files import atomic, filling
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.taxonomy import Taxonomy
-from tagweave.outputs.details import image_rows
+from tagweave.outputs.details import image_batches
 from tagweave.outputs.request import Export
-from tagweave.outputs.rows import ScoredRows, host_rows, image_tags, page_rows, table_parts, year_rows
+from tagweave.outputs.rows import ScoredRows, host_rows, image_tags, page_rows, table_parts, together, year_rows
 from tagweave.outputs.selection import select
 from tagweave.outputs.tables import opened, write_table
 from tagweave.progress import counted, say, task
@@ -26,36 +27,45 @@ from tagweave.workspace.verdicts.standing import Standing
 _FRAME = rf"{FRAME_MARK}[0-9.]+$"
 
 
-def selected_rows(workspace: Workspace, standing: Standing, fit: Fit, thresholds: Array, wanted: Export) -> ScoredRows:
-    tagged, said = image_tags(standing, fit, thresholds)
+def selected_rows(
+    workspace: Workspace, standing: Standing, fit: Fit, thresholds: Array, wanted: Export
+) -> Iterator[ScoredRows]:
+    """In one or more batches."""
+    tagged, confirmed = image_tags(standing, fit, thresholds)
+    batches: Iterable[ScoredRows]
     if wanted.per in ("page", "host"):
         scored = page_rows(standing, fit, thresholds, tagged)
-        scored = host_rows(standing, fit, scored, tagged) if wanted.per == "host" else scored
+        batches = [host_rows(standing, fit, scored, tagged) if wanted.per == "host" else scored]
     else:
-        rows = image_rows(workspace.catalog, every_capture=wanted.per != "image")
-        scored = ScoredRows(rows, ["image", "sha256"], fit.labels, fit.probabilities, tagged, said == 1)
-        scored = year_rows(scored) if wanted.per == "year" else scored
-    scored = select(workspace, scored, wanted.selection)
-    return replace(scored, vectors=workspace.vectors.matrix()) if wanted.vectors else scored
+        batches = (
+            ScoredRows(rows, ["image", "sha256"], fit.labels, fit.probabilities, tagged, confirmed)
+            for rows in image_batches(workspace.catalog, every_capture=wanted.per != "image")
+        )
+    if wanted.per == "year":
+        batches = [year_rows(together(replace(each, rows=each.rows["node", "captured"]) for each in batches))]
+    for scored in select(workspace, batches, wanted.selection):
+        yield replace(scored, vectors=workspace.vectors.matrix()) if wanted.vectors else scored
 
 
-def write_rows(workspace: Workspace, scored: ScoredRows, wanted: Export) -> None:
+def write_rows(workspace: Workspace, batches: Iterator[ScoredRows], wanted: Export) -> None:
     """In any format but XMP."""
-    catalog, output, count, noun = workspace.catalog, wanted.output, scored.rows.height, "row"
+    catalog, output = workspace.catalog, wanted.output
     if output and wanted.format in ("files", "webdataset"):
-        count, noun = _copy_out(workspace, scored, wanted, output), "picture"
+        count, noun = _copy_out(workspace, together(batches), wanted, output), "picture"
     elif output and wanted.format == "gallery":
         from tagweave.outputs.gallery import Section, write_gallery
 
-        count, noun = write_gallery(catalog, [Section(scored)], output), "picture"
+        count, noun = write_gallery(catalog, [Section(together(batches))], output), "picture"
     elif wanted.format == "cdxj":
         from tagweave.outputs.cdxj import write_index
 
+        scored = together(batches)
         with opened(output) as file:
             count, noun = write_index(catalog, scored, file), "capture"
     else:
-        with task("Writing", count, "rows") as advance:
-            write_table(table_parts(scored, advance), output, wanted.format)
+        with task("Writing", unit="rows") as advance:
+            parts = (part for batch in batches for part in table_parts(batch, advance))
+            count, noun = write_table(parts, output, wanted.format), "row"
     if output:
         say(f"Wrote {counted(count, noun)} to {output}.")
 

@@ -50,6 +50,7 @@ class Export:
         where: str | None = None,
         top: int | None = None,
         unique: bool = False,
+        changed: bool = False,
     ) -> "Export":
         path = None if output is None or output == "-" else local_path(output)
         format = _format(path, format)
@@ -58,14 +59,14 @@ class Export:
         per = "capture" if (format, per) == ("cdxj", "image") else per
         if format not in TABLE_FORMATS and per != ("capture" if format == "cdxj" else "image"):
             raise InputError(f"--format {format} does not go with --per {per}.")
-        if per in _OF_GROUPS and (vectors or unique):
-            raise InputError(f"--vectors and --unique are about images, so they do not go with --per {per}.")
+        if per in _OF_GROUPS and (vectors or unique or changed):
+            raise InputError(f"--vectors, --unique and --changed are about images, so they do not go with --per {per}.")
         if format == "xmp" and (vectors or rank):
             raise InputError("XMP sidecars hold tags alone, so they do not go with --vectors or --rank.")
         if vectors and format not in (*TABLE_FORMATS, "webdataset"):
             raise InputError(f"--format {format} has no place for --vectors.")
         selection = Selection.checked(tagged, where, top, unique, rank)
-        selection = replace(selection, each_once=format in PICTURE_FORMATS)
+        selection = replace(selection, changed=changed, each_once=format in PICTURE_FORMATS)
         return cls(
             path, "csv" if vectors and format == "text" else format, per, selection, vectors, short_sidecar_names
         )
@@ -81,6 +82,12 @@ class Export:
         if self.format == "xmp" or self.per in ("page", "host"):
             return True
         return self.format in TABLE_FORMATS and self == Export(self.output, self.format)
+
+    @property
+    def is_record(self) -> bool:
+        """Whether it keeps every image's tags, or every change, so that later changes are measured from it."""
+        is_partial = replace(self.selection, changed=False).drops_rows or self.selection.rank is not None
+        return self.output is not None and not is_stream(self.output) and self.per in _OF_IMAGES and not is_partial
 
     @property
     def is_one_shard(self) -> bool:

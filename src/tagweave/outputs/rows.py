@@ -1,13 +1,13 @@
 """A fit as rows: one for each image address, capture, page, host or year."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagweave.arrays import Array
+from tagweave.arrays import Array, row_blocks
 from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
 from tagweave.labels.rules import Rules
@@ -50,10 +50,21 @@ class ScoredRows:
         )
 
 
-def image_tags(standing: Standing, fit: Fit, thresholds: Array) -> tuple[NDArray[np.bool_], Array]:
-    """The tags, and the verdicts that they obey."""
-    said = _verdicts(standing, standing.images, standing.catalog.image_count, fit, of_images=True)
-    return tags(fit.probabilities, thresholds, said, Rules(fit.settings.taxonomy, fit.labels)), said
+def together(batches: Iterable[ScoredRows]) -> ScoredRows:
+    """Of one or more with the same arrays."""
+    every = list(batches)
+    return replace(every[0], rows=pl.concat(batch.rows for batch in every))
+
+
+def image_tags(standing: Standing, fit: Fit, thresholds: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The tags, and those of them that a person gave."""
+    rules, (tagged, confirmed) = Rules(fit.settings.taxonomy, fit.labels), np.zeros((2, *fit.probabilities.shape), bool)
+    for rows in row_blocks(*tagged.shape):
+        tagged[rows] = tags(fit.probabilities[rows], thresholds, rules=rules)
+    judged, places = np.unique(standing.images["node"].to_numpy(), return_inverse=True)
+    said = _verdicts(standing, standing.images.with_columns(node=places), len(judged), fit, of_images=True)
+    tagged[judged], confirmed[judged] = tags(fit.probabilities[judged], thresholds, said, rules), said == 1
+    return tagged, confirmed
 
 
 def _verdicts(standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, of_images: bool = False) -> Array:

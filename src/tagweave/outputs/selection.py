@@ -1,6 +1,6 @@
 """Which rows to take, and in what order. Every output shares this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,8 +8,9 @@ import polars as pl
 
 from tagweave.errors import InputError
 from tagweave.labels.identity import known_spelling
-from tagweave.outputs.rows import ScoredRows, table_parts
+from tagweave.outputs.rows import ScoredRows, table_parts, together
 from tagweave.progress import abridged
+from tagweave.workspace.last_export import tag_changes
 from tagweave.workspace.store import Workspace
 
 _LONGEST_CONDITION = 10_000
@@ -23,6 +24,7 @@ class Selection:
     top: int | None = None
     unique: bool = False
     rank: str | None = None
+    changed: bool = False  # Since the last export.
     each_once: bool = False  # An image at several addresses keeps only the first.
 
     @classmethod
@@ -37,30 +39,54 @@ class Selection:
 
     @property
     def drops_rows(self) -> bool:
-        return bool(self.tagged or self.where or self.top or self.unique)
+        return bool(self.tagged or self.where or self.top or self.unique or self.changed)
 
 
-def select(workspace: Workspace, scored: ScoredRows, selection: Selection) -> ScoredRows:
-    """The conditions come first, then the choice among duplicates, then the order."""
-    names = (name for text in selection.tagged for name in _listed(text, scored.labels))
-    tagged = [_column(scored, name, "--tagged") for name in names]
-    rank = None if selection.rank is None else [_column(scored, selection.rank, "--rank")]
-    rows = scored.rows if selection.where is None else scored.rows.filter(_holds(selection.where, scored))
-    if tagged:
-        rows = rows.filter(np.asarray(scored.tagged[:, tagged].any(axis=1))[rows["node"].to_numpy()])
+def select(workspace: Workspace, batches: Iterable[ScoredRows], selection: Selection) -> Iterator[ScoredRows]:
+    """The conditions come first, then the choice among duplicates, then the order. Those two need all that is left."""
+    batches = _matching(workspace, batches, selection)
     if selection.unique or selection.each_once:
-        rows = rows.unique("node", keep="first", maintain_order=True)
-    if selection.unique:
-        from tagweave.features.duplicates.edited import best_copies
+        scored = together(batches)
+        rows = scored.rows.unique("node", keep="first", maintain_order=True)
+        if selection.unique:
+            from tagweave.features.duplicates.edited import best_copies
 
-        rows = rows.filter(best_copies(workspace, rows["node"].to_numpy()))
-    if scored.labels and (rank or selection.top):
-        likeliest = scored.probabilities[:, rank or tagged or slice(None)].max(axis=1)
-        rows = rows[np.argsort(-likeliest[rows["node"].to_numpy()], kind="stable")]
-    rows = rows.slice(0, selection.top and min(selection.top, rows.height))
-    if rank:
-        return replace(scored.of_labels(rank), rows=rows.with_columns(rank=pl.int_range(1, pl.len() + 1)))
-    return replace(scored, rows=rows)
+            rows = rows.filter(best_copies(workspace, rows["node"].to_numpy()))
+        batches = iter([replace(scored, rows=rows)])
+    if selection.rank is None and not selection.top:
+        yield from batches
+        return
+    scored = _likeliest(together(_likeliest(batch, selection) for batch in batches), selection)
+    if selection.rank is not None:
+        rows = scored.rows.with_columns(rank=pl.int_range(1, pl.len() + 1))
+        scored = replace(scored.of_labels([_column(scored, selection.rank, "--rank")]), rows=rows)
+    yield scored
+
+
+def _matching(workspace: Workspace, batches: Iterable[ScoredRows], selection: Selection) -> Iterator[ScoredRows]:
+    is_wanted = None
+    for number, scored in enumerate(batches):
+        if number == 0 and selection.changed and (changes := tag_changes(workspace, scored.labels, scored.tagged)):
+            is_wanted = changes.is_new | changes.has_changed
+        tagged = _tagged_columns(scored, selection)
+        rows = scored.rows if selection.where is None else scored.rows.filter(_holds(selection.where, scored))
+        if tagged:
+            rows = rows.filter(np.asarray(scored.tagged[rows["node"].to_numpy()][:, tagged].any(axis=1)))
+        yield replace(scored, rows=rows if is_wanted is None else rows.filter(is_wanted[rows["node"].to_numpy()]))
+
+
+def _likeliest(scored: ScoredRows, selection: Selection) -> ScoredRows:
+    rows, rank = scored.rows, None if selection.rank is None else [_column(scored, selection.rank, "--rank")]
+    if scored.labels:
+        chances = scored.probabilities[rows["node"].to_numpy()][
+            :, rank or _tagged_columns(scored, selection) or slice(None)
+        ]
+        rows = rows[np.argsort(-chances.max(axis=1), kind="stable")[: selection.top]]
+    return replace(scored, rows=rows.slice(0, selection.top and min(selection.top, rows.height)))
+
+
+def _tagged_columns(scored: ScoredRows, selection: Selection) -> list[int]:
+    return [_column(scored, name, "--tagged") for text in selection.tagged for name in _listed(text, scored.labels)]
 
 
 def _listed(text: str, labels: list[str]) -> list[str]:

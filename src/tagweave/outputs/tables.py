@@ -18,10 +18,18 @@ _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _WIDEST_NAME_COLUMN = 70
 
 
-def write_table(parts: Iterable[pl.DataFrame], output: Path | None, format: str) -> None:
-    """`parts` has at least one part. A file appears whole or not at all."""
+def write_table(parts: Iterable[pl.DataFrame], output: Path | None, format: str) -> int:
+    """Returns the number of rows. `parts` has at least one part. A file appears whole or not at all."""
+    heights = []
+
+    def counting() -> Iterator[pl.DataFrame]:
+        for part in parts:
+            heights.append(part.height)
+            yield part
+
     with opened(output) as file:
-        {"csv": _csv, "parquet": _parquet, "jsonl": _json_lines, "text": _text}[format](iter(parts), file)
+        {"csv": _csv, "parquet": _parquet, "jsonl": _json_lines, "text": _text}[format](counting(), file)
+    return sum(heights)
 
 
 def is_stream(path: Path) -> bool:

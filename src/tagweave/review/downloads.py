@@ -14,7 +14,7 @@ import polars as pl
 from tagweave.errors import InputError
 from tagweave.outputs.export import selected_rows, write_rows, write_tags_to_sidecars
 from tagweave.outputs.request import Export
-from tagweave.outputs.rows import ScoredRows
+from tagweave.outputs.rows import ScoredRows, together
 from tagweave.review.http import schemas
 from tagweave.review.session import Session
 from tagweave.workspace.fits import Fit
@@ -48,13 +48,13 @@ def write_sidecars(session: Session, request: schemas.SidecarRequest) -> str:
         raise InputError("Sidecars go beside image files, and these images all lie in archives or shards.")
     folders = {Path(folder).resolve() for folder in paths.str.replace("[^/]*$", "").unique()}
     wanted = Export.checked(os.path.commonpath(folders), "xmp", short_sidecar_names=request.short_names)
-    scored, standing = _rows(session, wanted), session.ledger.standing
+    scored, standing = together(_rows(session, wanted)), session.ledger.standing
     scored = replace(scored, rows=scored.rows.filter(pl.col("path").is_not_null()))
     taxonomy = session.require_fit()[0].settings.taxonomy
     return write_tags_to_sidecars(scored, wanted, standing, taxonomy, standing.history.former)
 
 
-def _rows(session: Session, wanted: Export) -> ScoredRows:
+def _rows(session: Session, wanted: Export) -> Iterator[ScoredRows]:
     if not session.labels and not wanted.needs_labels:
         return selected_rows(
             session.workspace, session.ledger.standing, Fit.empty(session.collection.size), np.empty(0), wanted

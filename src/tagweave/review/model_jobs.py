@@ -37,7 +37,7 @@ def refit(path: Path) -> Literal["stored", "nothing to learn", "overtaken", "bus
         return "busy"
     started_from = workspace.manifest.catalog, fit_version(workspace)
     standing = Standing.read(workspace)
-    settings, revision, targets = settings_of(standing.history), standing.history.revision, standing.targets()
+    settings, revision, targets = settings_of(standing.history), standing.history.revision, standing.sparse_targets()
     del standing
     fitter = _fitter(path, workspace.catalog.version, settings.use)
     fitter.settings = settings
@@ -62,7 +62,7 @@ def reasons(path: Path, question: tuple[int, str]) -> dict[str, Any]:
 
     (image, label), loaded = question, _latest(path)
     if loaded.fit.effects is None:
-        raise InputError("This fit keeps no reasons: it was made in parts, or by an earlier version.")
+        raise InputError("This fit keeps no reasons: it was made by an earlier version.")
     found: dict[str, Any] = reasons(loaded.workspace, loaded.fit, [image], [label])[0][label]
     return found
 

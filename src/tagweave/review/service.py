@@ -120,7 +120,8 @@ class Service:
             self._wake.wait(_SECONDS_BETWEEN_LOOKS)
 
     def _catch_up(self) -> None:
-        if Manifest.read(self._path).catalog != self.session.workspace.manifest.catalog:
+        stored, served = Manifest.read(self._path), self.session.workspace.manifest
+        if (stored.catalog, stored.waiting) != (served.catalog, served.waiting):
             self.session = Session(self._path)
         self.session.ledger.catch_up()
         self.session.load_fit()

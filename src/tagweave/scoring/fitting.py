@@ -8,6 +8,7 @@ from tagweave.arrays import Array
 from tagweave.errors import InputError
 from tagweave.features.names import NameVectors
 from tagweave.features.signals import Signals, wording
+from tagweave.features.topics import Topics
 from tagweave.labels.rules import Rules
 from tagweave.learning.annotator import Annotator
 from tagweave.learning.evidence import Evidence, NameEvidence
@@ -24,8 +25,8 @@ _LABELS_NAMED = 8
 class Fitter:
     """Keeps the features in memory between fits. `settings` may be replaced by others with the same `use`."""
 
-    def __init__(self, workspace: Workspace, settings: FitSettings) -> None:
-        self.settings, self.signals = settings, Signals(workspace, settings.use)
+    def __init__(self, workspace: Workspace, settings: FitSettings, topics: Topics | None = None) -> None:
+        self.settings, self.signals = settings, Signals(workspace, settings.use, topics)
         self._evidence: Evidence | None = None
         self._names: tuple[object, NameVectors, NameEvidence] | None = None
 

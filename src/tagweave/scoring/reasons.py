@@ -70,7 +70,7 @@ def _likeliest(fit: Fit, image: int) -> list[int]:
 
 
 def _probabilities_alone(fit: Fit, image: int) -> dict[str, Any]:
-    """A fit in parts has no room for its effects."""
+    """A fit by an earlier version has no effects."""
     return {fit.labels[label]: _unexplained(float(fit.probabilities[image, label])) for label in _likeliest(fit, image)}
 
 

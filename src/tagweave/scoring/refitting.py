@@ -22,7 +22,7 @@ def fit_and_store(workspace: Workspace, request: FitRequest | None = None, ray: 
         history = standing.history
         changes = request.changes(history) if request else []
         settings = settings_of(history.after(changes))
-        targets = standing.targets(taxonomy=settings.taxonomy)
+        targets = standing.sparse_targets(taxonomy=settings.taxonomy)
         del standing
         if not settings.names and not targets.labels:
             raise InputError(

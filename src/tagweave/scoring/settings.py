@@ -44,8 +44,7 @@ class FitRequest:
         signals = {word.casefold() for word in words}
         if not signals or not signals <= set(SIGNALS):
             raise InputError(f"--use takes one or more of {', '.join(SIGNALS)}, not {','.join(words)!r}.")
-        if max_nodes is not None and max_nodes < _LEAST_NODES:
-            raise InputError(f"--max-nodes must be {_LEAST_NODES} or more, not {max_nodes}.")
+        checked_nodes(max_nodes)
         described = None if names is None else read_names(names) if names else {}
         ordered = tuple(signal for signal in SIGNALS if signal in signals)
         listed = [] if one_of is None else [one_of] if isinstance(one_of, str) else one_of or [""]
@@ -107,3 +106,9 @@ def _checked_precision(precision: float | str) -> float | str:
     except ValueError:
         pass
     raise InputError(f"--precision is a share above 0 and below 1, such as 0.95, or {BEST_F1}, not {precision}.")
+
+
+def checked_nodes(max_nodes: int | None) -> int | None:
+    if max_nodes is not None and max_nodes < _LEAST_NODES:
+        raise InputError(f"--max-nodes must be {_LEAST_NODES} or more, not {max_nodes}.")
+    return max_nodes

@@ -13,9 +13,9 @@ from tagweave.files import local_path
 from tagweave.ingest.freshness import source_state
 from tagweave.ingest.opening import existing_workspace
 from tagweave.ingest.updating import Found, add_sources, find_pieces, is_gone, kept_encoder
-from tagweave.progress import say
+from tagweave.progress import counted, say
 from tagweave.sources.discovery import source_identity
-from tagweave.steps.status import describe_counts, skipped_items
+from tagweave.steps.status import describe_counts, describe_waiting, skipped_items
 from tagweave.workspace.manifest import Manifest, Source
 from tagweave.workspace.relocation import is_at
 from tagweave.workspace.store import Workspace
@@ -32,6 +32,7 @@ def add(
     encoder: Callable[[EncoderSpec | None], EncoderSpec],
     ray: str | None,
     is_temporary: bool,
+    may_wait: bool = False,
 ) -> tuple[Workspace, set[str]]:
     """`encoder` chooses one, given the workspace's own. Also returns the identities of the sources that were read."""
     # Whatever can be wrong with the input shows before the workspace is made or touched.
@@ -43,7 +44,11 @@ def add(
 
         check_column(spec.column, (source for source, _ in found.values()))
     workspace = earlier or Workspace(path, create=True)
-    add_sources(workspace, found, spec, ray, share=is_temporary)
+    add_sources(workspace, found, spec, ray, share=is_temporary, may_wait=may_wait)
+    if (waiting := workspace.manifest.waiting).scans:
+        left = f" Skipped {waiting.skipped:,} (`tagweave status --skipped` lists them)." if waiting.skipped else ""
+        say(f"{counted(workspace.manifest.counts['images'], 'image')}. {describe_waiting(waiting.images)}{left}")
+        return workspace, set(found)
     say(describe_counts(workspace.manifest.summary))
     if skipped := workspace.manifest.summary["skipped"]:
         say(_describe_skipped(skipped, skipped_items(workspace), is_kept=not is_temporary))

@@ -8,13 +8,14 @@ import polars as pl
 from tagweave.errors import InputError
 from tagweave.outputs.export import selected_rows, write_rows, write_tags_to_sidecars
 from tagweave.outputs.request import Export
-from tagweave.outputs.rows import image_tags, table_parts
+from tagweave.outputs.rows import image_tags, table_parts, together
 from tagweave.outputs.tables import TABLE_FORMATS, write_table
 from tagweave.outputs.verdicts import verdict_table
 from tagweave.progress import counted, say
 from tagweave.review.audits.tallying import count_line, precision_notes
 from tagweave.review.audits.thresholds import read_thresholds
 from tagweave.workspace.fits import Fit
+from tagweave.workspace.last_export import remember_tags, tag_changes
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Standing
 
@@ -24,22 +25,26 @@ def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) 
     standing = Standing.read(workspace)
     in_force = read_thresholds(workspace, fit, standing) if is_own else {}
     thresholds = np.array([found.value for found in in_force.values()]) if is_own else fit.thresholds
-    scored = selected_rows(workspace, standing, fit, thresholds, wanted)
+    batches = selected_rows(workspace, standing, fit, thresholds, wanted)
     if wanted.format == "xmp":
         former = standing.history.former if is_own else {}
-        say(write_tags_to_sidecars(scored, wanted, standing, fit.settings.taxonomy, former))
+        say(write_tags_to_sidecars(together(batches), wanted, standing, fit.settings.taxonomy, former))
     else:
-        write_rows(workspace, scored, wanted)
+        write_rows(workspace, batches, wanted)
     if fit.labels:
-        counts = count_line(fit.labels, image_tags(standing, fit, thresholds)[0])
-        say("\n".join([counts, *precision_notes(in_force, fit.settings.precision)]))
+        tagged, _ = image_tags(standing, fit, thresholds)
+        say("\n".join([count_line(fit.labels, tagged), *precision_notes(in_force, fit.settings.precision)]))
+        if is_own and (changes := tag_changes(workspace, fit.labels, tagged)):
+            say(str(changes))
+        if is_own and wanted.is_record:
+            remember_tags(workspace, fit.labels, tagged)
 
 
 def table(workspace: Workspace, fit: Fit, wanted: Export) -> pl.DataFrame:
     """What `export` would write."""
     standing = Standing.read(workspace)
     thresholds = np.array([found.value for found in read_thresholds(workspace, fit, standing).values()])
-    return pl.concat(table_parts(selected_rows(workspace, standing, fit, thresholds, wanted)), rechunk=True)
+    return pl.concat(table_parts(together(selected_rows(workspace, standing, fit, thresholds, wanted))), rechunk=True)
 
 
 def export_verdicts(workspace: Workspace, wanted: Export) -> None:

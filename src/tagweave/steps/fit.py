@@ -17,6 +17,7 @@ from tagweave.scoring.predicting import model_of
 from tagweave.scoring.refitting import fit_and_store
 from tagweave.scoring.settings import FitRequest
 from tagweave.workspace.fits import Fit
+from tagweave.workspace.last_export import tag_changes
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Standing
 
@@ -38,7 +39,11 @@ def announce(workspace: Workspace, fit: Fit) -> Fit:
     standing = Standing.read(workspace)
     in_force = read_thresholds(workspace, fit, standing)
     thresholds = np.array([found.value for found in in_force.values()])
-    table = count_table(in_force, image_tags(standing, fit, thresholds)[0])
-    say("\n".join([table, *precision_notes(in_force, fit.settings.precision)]))
-    images = workspace.catalog.first_addresses().select("address", "sha256").collect()
-    return replace(fit, thresholds=thresholds, images=images["address"].to_list(), sha256=images["sha256"].to_list())
+    tagged, _ = image_tags(standing, fit, thresholds)
+    say("\n".join([count_table(in_force, tagged), *precision_notes(in_force, fit.settings.precision)]))
+    if changes := tag_changes(workspace, fit.labels, tagged):
+        say(f"{changes} `export --changed` writes only those.")
+    fit = replace(fit, thresholds=thresholds, catalog=workspace.catalog)
+    if fit.sample is None:
+        _ = fit.images  # While the catalog is surely there. Those of a fit in parts could fill the memory.
+    return fit

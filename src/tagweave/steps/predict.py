@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tagweave.outputs.request import Export
 from tagweave.scoring.model import Model
-from tagweave.scoring.predicting import score_workspace
+from tagweave.scoring.parts import scored_at_any_size
 from tagweave.steps.add import add
 from tagweave.steps.export import export
 
@@ -15,6 +15,7 @@ def predict(
     model: Model,
     sources: Sequence[str],
     min_size: int | None,
+    max_nodes: int | None,
     ray: str | None,
     is_temporary: bool,
     wanted: Export,
@@ -24,4 +25,5 @@ def predict(
     workspace, _ = add(
         path, sources, min_size, lambda kept: kept if kept and kept.key == needed.key else needed, ray, is_temporary
     )
-    export(workspace, score_workspace(model, workspace), wanted, is_own=False)
+    with scored_at_any_size(model, workspace, max_nodes, ray) as fit:
+        export(workspace, fit, wanted, is_own=False)

@@ -43,7 +43,7 @@ def search(workspace: Workspace, words: str | None, like: object, top: int, want
     if wanted:
         from tagweave.outputs.export import write_rows
 
-        write_rows(workspace, ScoredRows.unlabelled(found, catalog.image_count), wanted)
+        write_rows(workspace, iter([ScoredRows.unlabelled(found, catalog.image_count)]), wanted)
     return found.select(_COLUMNS)
 
 

@@ -13,15 +13,20 @@ _COUNTS = "pages", "links", "images", "addresses", "folders", "near_duplicates",
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
     manifest, history, header = workspace.manifest, workspace.verdicts.history(), workspace.fit_header()
-    counts = {name: manifest.summary.get(name, 0) for name in _COUNTS}
+    counts = {name: manifest.counts.get(name, 0) for name in _COUNTS}
     sources = [{"source": source.name, "state": source_state(source)} for source in manifest.sources.values()]
-    is_stale = workspace.stale_reason() or any(source["state"] in ("changed", "missing") for source in sources)
+    is_stale = (
+        workspace.stale_reason()
+        or manifest.waiting.scans
+        or any(source["state"] in ("changed", "missing") for source in sources)
+    )
     return counts | {
         "embedded": counts["images"],  # An image enters the catalog together with its vector.
         "skipped": manifest.summary.get("skipped", {}),
         "records": manifest.summary.get("records", {}),
         "sources": sources,
         "unfinished": manifest.unfinished,
+        "waiting": manifest.waiting.images if manifest.waiting.scans else None,
         "encoder": manifest.encoder and manifest.encoder["name"],
         "labels": sorted(history.labels),
         "parents": history.taxonomy.parents,
@@ -49,3 +54,7 @@ def describe_counts(counts: Mapping[str, Any]) -> str:
     folders = f" ({counts['folders']:,} of them folders)" if counts["folders"] else ""
     images, pages, links = (counted(counts[f"{noun}s"], noun) for noun in ("image", "page", "link"))
     return f"{images}, {pages}{folders}, {links}."
+
+
+def describe_waiting(images: int) -> str:
+    return f"The newest {images:,} are embedded, and the next command that needs them joins them with the rest."

@@ -20,6 +20,11 @@ class Catalog:
         return self.folder.name
 
     @property
+    def cache(self) -> Path:
+        """For what is derived from the catalog, and goes when it does."""
+        return self.folder / "cache"
+
+    @property
     def image_count(self) -> int:
         return int(self.summary["images"])
 

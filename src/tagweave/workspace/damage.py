@@ -2,7 +2,8 @@
 
 from tagweave.workspace.fits import is_cut
 from tagweave.workspace.manifest import Source
-from tagweave.workspace.seals import catalog_seal, has_sizes, unbroken_seal
+from tagweave.workspace.scans.index import ScanIndex
+from tagweave.workspace.seals import catalog_seal, has_sizes
 from tagweave.workspace.store import Workspace
 
 
@@ -13,8 +14,9 @@ def damaged_parts(workspace: Workspace) -> list[str]:
         return []
     seal = catalog_seal(workspace.catalog_folder / manifest.catalog)
     shard_folder = workspace.vector_folder / manifest.summary["encoder_key"]
+    index = ScanIndex(workspace.scan_folder)
     is_damaged = {
-        "scans": not all(has_scans(workspace, source) for source in manifest.sources.values()),
+        "scans": not all(has_scans(index, source) for source in manifest.sources.values()),
         "vectors": seal is not None and not has_sizes(shard_folder, seal.shards),
         "catalog": seal is None,
         "fit": is_cut(workspace.fit_file),
@@ -22,5 +24,5 @@ def damaged_parts(workspace: Workspace) -> list[str]:
     return [part for part in is_damaged if is_damaged[part]]
 
 
-def has_scans(workspace: Workspace, source: Source) -> bool:
-    return all(unbroken_seal(workspace.scan_folder / name) for name in source.scans)
+def has_scans(index: ScanIndex, source: Source) -> bool:
+    return all(map(index.seal, source.scans))

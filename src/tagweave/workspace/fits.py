@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tagweave.files import atomic
 from tagweave.labels.taxonomy import Taxonomy
+from tagweave.workspace.seals import file_sizes, has_sizes
 
 if TYPE_CHECKING:
     from tagweave.arrays import Array
     from tagweave.execution.partitions import Part
     from tagweave.learning.effects import Effects
+    from tagweave.workspace.catalog import Catalog
 
+SCORE_FOLDER = "scores"
 SIGNALS = ("pixels", "text", "links")
 # The names of the arrays in the file.
 _SCORES = "probabilities", "thresholds", "page_probabilities", "arrays.held_out"
@@ -47,11 +51,25 @@ class Fit:
     page_probabilities: Array | None = None  # (pages, labels), by page_id.
     held_out: Array | None = None  # Like `probabilities`: a judged image's without its verdict, and NaN elsewhere.
     settings: FitSettings = field(default_factory=FitSettings)
-    effects: Effects | None = None  # A fit in parts has no room for them.
+    effects: Effects | None = None
     sample: Part | None = None  # What a fit in parts has learnt on.
-    # Only on the fit that `Project.fit` returns: each row's first address, and its hash.
-    images: list[str] = field(default_factory=list, repr=False)
-    sha256: list[str] = field(default_factory=list, repr=False)
+    folder: str | None = None  # In the `SCORE_FOLDER`, where a fit in parts has its large arrays.
+    catalog: Catalog | None = field(default=None, repr=False)  # Only on the fit that `Project.fit` returns.
+
+    @property
+    def images(self) -> list[str]:
+        """Each row's first address."""
+        return self._names[0]
+
+    @property
+    def sha256(self) -> list[str]:
+        return self._names[1]
+
+    @cached_property
+    def _names(self) -> list[list[str]]:
+        if self.catalog is None:
+            return [[], []]
+        return [column.to_list() for column in self.catalog.first_addresses().select("address", "sha256").collect()]
 
     @classmethod
     def empty(cls, images: int) -> Fit:
@@ -75,13 +93,37 @@ class FitHeader:
     settings: FitSettings
     catalog: str
     verdict_revision: int
+    folder: str | None = None
+    sizes: dict[str, int] = field(default_factory=dict)  # Of the files in it.
+
+
+def large_arrays(fit: Fit) -> dict[str, Array]:
+    """Those that a part adds its rows to."""
+    arrays = {"probabilities": fit.probabilities, "page_probabilities": fit.page_probabilities}
+    if fit.effects:
+        arrays |= {"causes": fit.effects.causes.swapaxes(0, 1), "mentions": fit.effects.mentions}
+    return {name: array for name, array in arrays.items() if array is not None}
+
+
+def with_large_arrays(fit: Fit, folder: Path) -> Fit:
+    """Those in the folder, memory-mapped."""
+    import numpy as np
+
+    found = {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in folder.glob("*.npy")}
+    effects = fit.effects and fit.effects._replace(causes=found["causes"].swapaxes(0, 1), mentions=found["mentions"])
+    scores: dict[str, Any] = {name: found.get(name) for name in ("probabilities", "page_probabilities", "held_out")}
+    return replace(fit, effects=effects, **scores)
 
 
 def write_fit(path: Path, fit: Fit, catalog: str, verdict_revision: int) -> None:
     import numpy as np
     from safetensors.numpy import save_file
 
-    header = FitHeader(fit.labels, fit.settings, catalog, verdict_revision)
+    sizes = file_sizes(path.parent / SCORE_FOLDER / fit.folder) if fit.folder else {}
+    header = FitHeader(fit.labels, fit.settings, catalog, verdict_revision, fit.folder, sizes)
+    if fit.folder:
+        effects = fit.effects and fit.effects._replace(causes=np.empty(0), mentions=np.empty(0))
+        fit = replace(fit, probabilities=np.empty(0), page_probabilities=None, held_out=None, effects=effects)
     arrays = dict(zip(_SCORES, (fit.probabilities, fit.thresholds, fit.page_probabilities, fit.held_out), strict=True))
     for names, group in (_EFFECTS, fit.effects), (_SAMPLE, fit.sample):
         arrays |= zip(names, group, strict=True) if group else ()
@@ -91,7 +133,7 @@ def write_fit(path: Path, fit: Fit, catalog: str, verdict_revision: int) -> None
 
 
 def is_cut(path: Path) -> bool:
-    """Whether there is a fit's file that ends before its last array does."""
+    """Whether there is a fit's file that ends before its last array does, or has lost a large one."""
     try:
         with path.open("rb") as file:
             size, length = os.fstat(file.fileno()).st_size, int.from_bytes(file.read(8), "little")
@@ -101,7 +143,10 @@ def is_cut(path: Path) -> bool:
         return False
     except ValueError:
         return True
-    return bool(size < 8 + length + max(ends))
+    if size < 8 + length + max(ends):
+        return True
+    header = read_fit_header(path)
+    return bool(header.folder and not has_sizes(path.parent / SCORE_FOLDER / header.folder, header.sizes))
 
 
 def read_fit_header(path: Path) -> FitHeader:
@@ -109,8 +154,8 @@ def read_fit_header(path: Path) -> FitHeader:
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         stored = json.loads(json.loads(file.read(length))["__metadata__"]["fit"])
-    settings = FitSettings.from_json(stored["settings"])
-    return FitHeader(stored["labels"], settings, stored["catalog"], stored["verdict_revision"])
+    settings, large = FitSettings.from_json(stored["settings"]), (stored.get("folder"), stored.get("sizes", {}))
+    return FitHeader(stored["labels"], settings, stored["catalog"], stored["verdict_revision"], *large)
 
 
 def read_fit(path: Path) -> Fit:
@@ -121,7 +166,7 @@ def read_fit(path: Path) -> Fit:
 
     header, arrays = read_fit_header(path), load_file(path)
     probabilities, thresholds, of_pages, held_out = _SCORES
-    return Fit(
+    fit = Fit(
         header.labels,
         arrays[probabilities],
         arrays[thresholds],
@@ -130,4 +175,6 @@ def read_fit(path: Path) -> Fit:
         header.settings,
         Effects._make(arrays[name] for name in _EFFECTS) if arrays.keys() >= set(_EFFECTS) else None,
         Part._make(arrays[name] for name in _SAMPLE) if arrays.keys() >= set(_SAMPLE) else None,
+        header.folder,
     )
+    return with_large_arrays(fit, path.parent / SCORE_FOLDER / header.folder) if header.folder else fit

@@ -55,6 +55,15 @@ def scan_name(piece_key: str, min_size: int) -> str:
 
 
 @dataclass(frozen=True)
+class Waiting:
+    """What was added since the catalog was joined."""
+
+    scans: list[str] = field(default_factory=list)
+    images: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
 class Manifest:
     sources: dict[str, Source] = field(default_factory=dict)  # By absolute path or URL.
     encoder: dict[str, Any] | None = None
@@ -63,6 +72,12 @@ class Manifest:
     unfinished: list[str] = field(default_factory=list)  # The arguments of an `add` that is running or was stopped.
     home: str = ""  # The workspace's real path when its sources were last found.
     format: int = FORMAT
+    waiting: Waiting = field(default_factory=Waiting)
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """The summary, with the images that are waiting."""
+        return self.summary | {"images": self.summary.get("images", 0) + self.waiting.images}
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -71,6 +86,7 @@ class Manifest:
             stored = json.loads(path.read_bytes())
             if (found := stored["format"]) <= FORMAT:
                 sources = {key: Source(**{"origin": key} | value) for key, value in stored["sources"].items()}
+                stored["waiting"] = Waiting(**stored.get("waiting", {}))
                 return cls(**stored | {"sources": sources, "unfinished": [*map(logins.shown, stored["unfinished"])]})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is damaged: {error}") from error

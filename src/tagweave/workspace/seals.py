@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 _SEAL_FILE = "seal.json"
 _PARQUET_MARK = b"PAR1"
@@ -18,6 +19,7 @@ class Seal:
     version: int = 1  # Of a scan's tables.
     companions: str = ""  # A digest of the words in the files beside a scan's pictures.
     shards: dict[str, int] = field(default_factory=dict)  # The sizes of the vector shards that a catalog uses.
+    members: dict[str, list[Any]] = field(default_factory=dict)  # A pack's scans, with the four fields after `sizes`.
 
     def write(self, folder: Path) -> None:
         (folder / _SEAL_FILE).write_text(json.dumps(asdict(self)), encoding="utf-8")

@@ -48,26 +48,30 @@ class SharedVectors:
             shards = VectorShards(private_folder(self.folder))
             shards.write([_crypted(row, key) for row, key in zip(rows, keys, strict=True)])
 
-    def lend(self, images: pl.DataFrame, shards: VectorShards) -> bool:
-        """Copy into `shards` what there is of `images` (sha256, location). Returns whether there was any."""
-        files, wanted = self._contents(), images["sha256"].implode()
-        files = {file: held for file, all_held in files.items() if len(held := all_held.filter(all_held.is_in(wanted)))}
-        if not files:
-            return False
+    def lend(self, images: pl.DataFrame, shards: VectorShards) -> pl.DataFrame:
+        """Copy into `shards` what there is of `images` (sha256, location), and return the others."""
+        if not (files := self._holding(images["sha256"])):
+            return images
         keys = self._keys(images.filter(pl.col("sha256").is_in(pl.concat(files.values()).implode())))
+        offered = set(keys)
         for file in files:
             if (table := _read(file, VectorRow._fields)) is not None:
                 rows = map(VectorRow._make, table.filter(pl.col("sha256").is_in(files[file].implode())).iter_rows())
                 shards.write([_crypted(row, keys.pop(row.sha256)) for row in rows if row.sha256 in keys])
-        return True
+        return images.filter(~pl.col("sha256").is_in(pl.Series(list(offered - keys.keys()), dtype=pl.String).implode()))
 
-    def _contents(self) -> Mapping[Path, pl.Series]:
-        tables = {}
+    def _holding(self, hashes: pl.Series) -> Mapping[Path, pl.Series]:
+        """The files that have any of them, and which."""
+        held, is_whole, wanted = {}, True, set(hashes)
         with suppress(OSError):
-            tables = {file: _read(file, ["sha256"]) for file in VectorShards(self.folder).files()}
-        if any(table is None for table in tables.values()):
+            for file in VectorShards(self.folder).files():
+                if (table := _read(file, ["sha256"])) is None:
+                    is_whole = False
+                elif found := wanted.intersection(table["sha256"].to_list()):
+                    held[file] = pl.Series(list(found))
+        if not is_whole:
             say("Some vectors in the cache cannot be read. They are made again when needed.")
-        return {file: table["sha256"] for file, table in tables.items() if table is not None}
+        return held
 
     def _keys(self, images: pl.DataFrame) -> dict[str, bytes]:
         keys = {}

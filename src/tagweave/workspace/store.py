@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tagweave.errors import InputError, TagweaveError
 from tagweave.files import PARTIAL_PREFIX, delete, discard
-from tagweave.workspace.fits import Fit, FitHeader, is_cut, read_fit, read_fit_header, write_fit
+from tagweave.workspace.fits import SCORE_FOLDER, Fit, FitHeader, is_cut, read_fit, read_fit_header, write_fit
 from tagweave.workspace.manifest import FORMAT, MANIFEST_NAME, Manifest
 from tagweave.workspace.relocation import followed, settled
 from tagweave.workspace.verdicts.log import VerdictStore
@@ -93,10 +93,8 @@ class Workspace:
 
     @property
     def cache(self) -> Path:
-        """A folder for arrays derived from the catalog, which goes when the catalog does."""
-        folder = self.catalog.folder / "cache"
-        folder.mkdir(exist_ok=True)
-        return folder
+        self.catalog.cache.mkdir(exist_ok=True)
+        return self.catalog.cache
 
     def vector_shards(self, encoder_key: str) -> "VectorShards":
         from tagweave.workspace.vectors import VectorShards
@@ -114,6 +112,7 @@ class Workspace:
     def save_fit(self, fit: Fit, verdict_revision: int) -> None:
         """Store a fit, with the `verdicts.revision()` that was read before its verdicts were."""
         write_fit(self.fit_file, fit, self.catalog.version, verdict_revision)
+        _discard_all_but(self.path / SCORE_FOLDER, {fit.folder})
 
     def stale_reason(self) -> str | None:
         """Why the stored fit does not describe the workspace, or None if it does."""
@@ -155,10 +154,15 @@ class Workspace:
 
     def discard_unused(self, spare_catalog: str | None) -> None:
         """Delete the scans and catalogs that the manifest does not name. A reader may still use `spare_catalog`."""
-        scans = {name for source in self.manifest.sources.values() for name in source.scans}
-        for folder, used in (self.scan_folder, scans), (self.catalog_folder, {self.manifest.catalog, spare_catalog}):
-            for path in [path for path in folder.glob("*") if path.name not in used]:
-                discard(path)
+        from tagweave.workspace.scans.packing import tidy_scans
+
+        tidy_scans(self.scan_folder, [name for source in self.manifest.sources.values() for name in source.scans])
+        _discard_all_but(self.catalog_folder, {self.manifest.catalog, spare_catalog})
 
     def _empty(self) -> InputError:
         return InputError(f"The workspace {self.path} has no images yet. Run `tagweave add SOURCE`.")
+
+
+def _discard_all_but(folder: Path, used: set[str | None]) -> None:
+    for path in [path for path in folder.glob("*") if path.name not in used]:
+        discard(path)

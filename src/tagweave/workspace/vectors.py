@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 
 from tagweave.arrays import Array
 from tagweave.errors import TagweaveError
+from tagweave.execution.scattering import Put, scattered
+from tagweave.execution.shuffling import Buckets, Shuffler
 from tagweave.files import atomic
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.seals import is_whole_parquet
@@ -53,18 +56,17 @@ class VectorShards:
             if not is_whole_parquet(file):
                 file.unlink(missing_ok=True)
 
-    def places(self) -> pl.LazyFrame:
-        """sha256, content_id, shard and row of each stored image."""
-        parts = [
-            pl.scan_parquet(file, glob=False, row_index_name="row").select(
-                "sha256", "content_id", "row", shard=pl.lit(file.name)
-            )
-            for file in self.files()
-        ]
-        empty = pl.LazyFrame(
-            schema={"sha256": pl.String, "content_id": pl.String, "row": pl.UInt32, "shard": pl.String}
-        )
-        return pl.concat([empty, *parts]).unique("sha256", keep="first")
+    def places(self, hashes: pl.Series | None = None) -> pl.DataFrame:
+        """sha256, content_id, shard and row of the stored images with these `hashes`, or of all."""
+        every = _places(self.files())
+        wanted = every if hashes is None else every.filter(pl.col("sha256").is_in(hashes.implode()))
+        return wanted.collect().unique("sha256", keep="first")
+
+    def place_buckets(self, shuffler: Shuffler) -> Buckets:
+        """The same columns. An image that was stored twice has two rows, in the order of the shards' names."""
+        files, count = self.files(), shuffler.count
+        shares = (files[len(files) * at // count : len(files) * (at + 1) // count] for at in range(count))
+        return Buckets(shuffler, list(map(_places, shares)))
 
     def read(self, places: pl.DataFrame, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """One shard at a time: its share of `places`, and the matching rows."""
@@ -81,21 +83,22 @@ class Vectors:
     catalog_folder: Path
     shards: VectorShards
 
-    def gather(self, places: pl.DataFrame) -> NDArray[np.uint8]:
-        """Lay out the vectors of a new catalog, given `places` with image_id. Returns the images' signatures."""
-        places.select("image_id", "shard", "row").write_parquet(table_file(self.catalog_folder, _PLACES_TABLE))
-        path = self.catalog_folder / _MATRIX_FILE
-        matrix, signatures = np.empty((0, 0), np.float16), np.empty((0, 0), np.uint8)
-        for part, rows in self.shards.read(places, ["vector", "signature"]):
-            vectors, marks = as_matrix(rows["vector"], np.float16), as_matrix(rows["signature"], np.uint8)
-            if not len(matrix):
-                matrix = mapped_array(path, (places.height, vectors.shape[1]), np.float16)
-                signatures = np.empty((places.height, marks.shape[1]), np.uint8)
-            ids = part["image_id"].to_numpy()
-            matrix[ids], signatures[ids] = vectors, marks
-        if not len(matrix):
-            np.save(path, matrix)
-        return signatures
+    def gather(self, places: Buckets, signature_file: Path | None = None) -> None:
+        """Lay out the vectors of a new catalog, given the `places` of its images in their order."""
+        places.select("image_id", "shard", "row").write(table_file(self.catalog_folder, _PLACES_TABLE))
+        every = self.places().collect()
+        wanted: dict[str, tuple[Path, type[np.generic]]] = {"vector": (self.catalog_folder / _MATRIX_FILE, np.float16)}
+        wanted |= {"signature": (signature_file, np.uint8)} if signature_file else {}
+        with ExitStack() as stack:
+            puts: dict[str, Put] = {}
+            for part, rows in self.shards.read(every, list(wanted)):
+                for column, (path, dtype) in wanted.items():
+                    values = as_matrix(rows[column], dtype)
+                    if column not in puts:
+                        puts[column] = stack.enter_context(scattered(path, (every.height, values.shape[1]), dtype))
+                    puts[column](part["image_id"].to_numpy(), values)
+        for path, dtype in () if puts else wanted.values():
+            np.save(path, np.empty((0, 0), dtype))
 
     def places(self) -> pl.LazyFrame:
         """image_id, shard, row."""
@@ -124,13 +127,13 @@ class Vectors:
             yield part["image_id"].to_numpy(), vectors, windows
 
 
-def mapped_array(path: Path, shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
-    """A new .npy file of zeros, mapped for writing."""
-    # Written out, not sparse: on a full disk a write raises OSError, where a mapped page would kill the process.
-    with path.open("wb") as file:
-        np.save(file, np.zeros(shape, dtype))
-    array: Array = np.load(path, mmap_mode="r+")
-    return array
+def _places(files: Sequence[Path]) -> pl.LazyFrame:
+    schema = pl.Schema({"sha256": pl.String, "content_id": pl.String, "row": pl.UInt32, "shard": pl.String})
+    parts = (
+        pl.scan_parquet(file, glob=False, row_index_name="row", schema=_SCHEMA).with_columns(shard=pl.lit(file.name))
+        for file in files
+    )
+    return pl.concat([schema.to_frame().lazy(), *(part.select(*schema) for part in parts)])
 
 
 def as_matrix(column: pl.Series, dtype: type[np.generic]) -> Array:

@@ -5,6 +5,7 @@ import builders as b
 import pytest
 from scanned import Scanned, crawl, sha
 
+from tagweave.execution.shuffling import Shuffler
 from tagweave.sources.joining import join
 from tagweave.sources.joining.shows import PAGES_A_STYLE_SHEET
 
@@ -164,9 +165,12 @@ def test_the_order_of_rows_changes_nothing(tmp_path):
     ]
     result = crawl(tmp_path, *records, b.revisit(B, {"WARC-Payload-Digest": b.digest(CAT)}))
     shuffled = join(
-        {name: table.sample(fraction=1, shuffle=True, seed=1).lazy() for name, table in result.scans.items()}
+        {
+            name: Shuffler().sliced(table.sample(fraction=1, shuffle=True, seed=1).lazy())
+            for name, table in result.scans.items()
+        }
     )
     for name, table in shuffled.items():
-        assert table.collect().equals(result.tables[name]), name
+        assert table.collect()[0].equals(result.tables[name]), name
     for name, number in {"images": "image_id", "addresses": "address_id", "pages": "page_id"}.items():
         assert result.tables[name][number].to_list() == list(range(result.tables[name].height))

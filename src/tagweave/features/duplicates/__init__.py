@@ -7,7 +7,7 @@ apart what the bit counts of perceptual hashes cannot.
 
 import struct
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,11 @@ from tagweave.sources.pictures.formats import EXTENT
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from tagweave.execution.scattering import StoredRows
+
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
+Signatures: TypeAlias = "Bytes | StoredRows"
 Vectors = NDArray[np.floating[Any]]
 
 _GREY_SIDE, _COLOUR_SIDE = 24, 6
@@ -59,21 +62,22 @@ def thumbnails(signatures: Bytes) -> tuple[Bytes, Bytes]:
     return grey.reshape(-1, _GREY_SIDE, _GREY_SIDE), colour.reshape(-1, 2, _COLOUR_SIDE, _COLOUR_SIDE)
 
 
-def duplicate_groups(signatures: Bytes, vectors: Vectors | None) -> Indices:
-    """For each image, the lowest index in its group. Both arrays may be memory-mapped.
+def duplicate_groups(signatures: Signatures, vectors: Vectors | None) -> Indices:
+    """For each image, the lowest index in its group.
 
     Every member matches the group's leader, a large image, so a series of small changes cannot chain distinct pictures.
     """
     count = len(signatures)
     if count < 2:
         return np.arange(count)
-    leader_of = group_leaders(signatures, vectors, _sizes(signatures).prod(axis=1))
+    pixels = np.concatenate([_sizes(signatures[rows]).prod(axis=1) for rows in _batches(count)])
+    leader_of = group_leaders(signatures, vectors, pixels)
     lowest = np.full(count, count)
     np.minimum.at(lowest, leader_of, np.arange(count))
     return lowest[leader_of]
 
 
-def group_leaders(signatures: Bytes, vectors: Vectors | None, pixels: Array) -> Indices:
+def group_leaders(signatures: Signatures, vectors: Vectors | None, pixels: Array) -> Indices:
     """For each image, the one in its group with most `pixels`. Without `vectors`, nearly flat images stay alone."""
     first, second = _matching_pairs(signatures, vectors)
     leader_of = _leaders(signatures, vectors, first, second, pixels)
@@ -89,7 +93,9 @@ def with_pairs(groups: Indices, first: Indices, second: Indices) -> Indices:
     return np.unique(component, return_index=True)[1][np.unique(component, return_inverse=True)[1]]
 
 
-def _leaders(signatures: Bytes, vectors: Vectors | None, first: Indices, second: Indices, pixels: Array) -> Indices:
+def _leaders(
+    signatures: Signatures, vectors: Vectors | None, first: Indices, second: Indices, pixels: Array
+) -> Indices:
     leader_of, placed = np.arange(len(signatures)), np.zeros(len(signatures), bool)
     for _ in range(_MAX_ROUNDS):
         if not len(first):
@@ -104,7 +110,7 @@ def _leaders(signatures: Bytes, vectors: Vectors | None, first: Indices, second:
 
 
 def _move_to_nearest_leader(
-    leader_of: Indices, signatures: Bytes, vectors: Vectors | None, a: Indices, b: Indices, pixels: Array
+    leader_of: Indices, signatures: Signatures, vectors: Vectors | None, a: Indices, b: Indices, pixels: Array
 ) -> None:
     """A small copy of one dialog also matches the similar dialogs, and may have joined one of those first."""
     members, leaders = np.concatenate([a, b]), np.concatenate([b, a])
@@ -123,11 +129,11 @@ def _sizes(signatures: Bytes) -> Singles:
     return np.ascontiguousarray(signatures[:, _SIZE]).view("<u2").astype(np.float32).clip(1)
 
 
-def _distances(signatures: Bytes, vectors: Vectors | None, first: Indices, second: Indices) -> Singles:
+def _distances(signatures: Signatures, vectors: Vectors | None, first: Indices, second: Indices) -> Singles:
     """At most 1 for a pair that matches."""
     distances = np.empty(len(first), np.float32)
-    for start in range(0, len(first), _BATCH):
-        a, b = first[start : start + _BATCH], second[start : start + _BATCH]
+    for rows in _batches(len(first)):
+        a, b = first[rows], second[rows]
         part, contrast = _thumbnail_distances(signatures[a], signatures[b])
         # Fine textures all blur to the same flat thumbnail; the encoder still sees that they differ.
         unsure = np.flatnonzero((part <= 1) & (contrast < _FULL_CONTRAST))
@@ -135,7 +141,7 @@ def _distances(signatures: Bytes, vectors: Vectors | None, first: Indices, secon
             pairs = (vectors[side[unsure]].astype(np.float32) for side in (a, b))
             unsure = unsure[np.einsum("ij,ij->i", *pairs) < _MIN_COSINE]
         part[unsure] = np.inf
-        distances[start : start + _BATCH] = part
+        distances[rows] = part
     return distances
 
 
@@ -159,7 +165,7 @@ def _thumbnail_distances(a: Bytes, b: Bytes) -> tuple[Singles, Bytes]:
     return np.where(is_comparable, largest / allowed, np.inf).astype(np.float32), contrast
 
 
-def _matching_pairs(signatures: Bytes, vectors: Vectors | None) -> tuple[Indices, Indices]:
+def _matching_pairs(signatures: Signatures, vectors: Vectors | None) -> tuple[Indices, Indices]:
     count = len(signatures)
     found = [np.empty(0, np.int64)]
     component, is_crowded = np.arange(count), np.zeros(count, bool)
@@ -176,7 +182,7 @@ def _matching_pairs(signatures: Bytes, vectors: Vectors | None) -> tuple[Indices
     return np.divmod(np.concatenate(found), count)
 
 
-def _outlines(signatures: Bytes) -> Singles:
+def _outlines(signatures: Signatures) -> Singles:
     """The coarsest cosine waves of each thumbnail, its mean colour and its shape, all in about grey levels."""
     waves = np.cos(np.outer(np.arange(4), np.arange(_GREY_SIDE) + 0.5) * np.pi / _GREY_SIDE)
     waves /= np.sqrt(_GREY_SIDE * (waves**2).sum(axis=1, keepdims=True))
@@ -185,10 +191,10 @@ def _outlines(signatures: Bytes) -> Singles:
     weights[:, 0] /= 2  # Compression shifts brightness more than any detail.
     weights[_COLOUR, 16:18] = np.repeat(np.eye(2), _COLOUR_SIDE**2, axis=0) / (2 * _COLOUR_SIDE**2)
     outlines = np.empty((len(signatures), weights.shape[1]), np.float32)
-    for start in range(0, len(signatures), _BATCH):
-        outlines[start : start + _BATCH] = signatures[start : start + _BATCH].astype(np.float32) @ weights
-    sizes = _sizes(signatures)
-    outlines[:, -1] = 30 * np.log(sizes[:, 0] / sizes[:, 1])
+    for rows in _batches(len(outlines)):
+        sizes = _sizes(batch := signatures[rows])
+        outlines[rows] = batch.astype(np.float32) @ weights
+        outlines[rows, -1] = 30 * np.log(sizes[:, 0] / sizes[:, 1])
     return outlines
 
 
@@ -201,22 +207,27 @@ def _candidates(outlines: Singles) -> Iterator[tuple[Indices, Indices]]:
         factors = random.integers(2**62, size=width)
         direction = random.standard_normal(width, np.float32) / width
         keys = np.empty(count, np.int64)
-        for start in range(0, count, _BATCH):
-            part = outlines[start : start + _BATCH] / _CELL_WIDTH + offsets
+        for rows in _batches(count):
+            part = outlines[rows] / _CELL_WIDTH + offsets
             cell = np.floor(part)
             place_in_cell = (((part - cell) @ direction).clip(-1, 1) + 1) * (2**19 - 1)
-            keys[start : start + _BATCH] = (cell.astype(np.int64) @ factors) << 20 | place_in_cell.astype(np.int64)
+            keys[rows] = (cell.astype(np.int64) @ factors) << 20 | place_in_cell.astype(np.int64)
         order = np.argsort(keys, kind="stable")
         cells = keys[order] >> 20
-        pairs = []
+        pairs = [np.empty((2, 0), np.int64)]
         for gap in range(1, _NEIGHBOURS + 1):
             at = np.flatnonzero(cells[gap:] == cells[:-gap])
-            first, second = order[at], order[at + gap]
-            difference = outlines[first] - outlines[second]
-            close = np.einsum("ij,ij->i", difference, difference) <= _MAX_OUTLINE_DISTANCE**2
-            pairs.append(np.stack([first[close], second[close]]))
+            for rows in _batches(len(at)):
+                first, second = order[at[rows]], order[at[rows] + gap]
+                difference = outlines[first] - outlines[second]
+                close = np.einsum("ij,ij->i", difference, difference) <= _MAX_OUTLINE_DISTANCE**2
+                pairs.append(np.stack([first[close], second[close]]))
         first, second = np.hstack(pairs)
         yield first, second
+
+
+def _batches(count: int) -> Iterator[slice]:
+    return (slice(start, start + _BATCH) for start in range(0, count, _BATCH))
 
 
 def _components(first: Indices, second: Indices, count: int) -> Indices:

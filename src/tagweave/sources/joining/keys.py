@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tagweave.execution.shuffling import Buckets
 from tagweave.sources import limits
 from tagweave.sources.folders.mirrors import FILE_KEY_PREFIX
 from tagweave.sources.rows import FALLBACK_SEPARATOR
@@ -12,10 +13,6 @@ _SIZING = r"(?i)&(?:format|fm|w|h|width|height|size|resize|fit|crop|dpr|q|qualit
 
 def hashed(column: str) -> pl.Expr:
     return pl.col(column).hash()
-
-
-def collect(frame: pl.LazyFrame) -> pl.DataFrame:
-    return frame.collect(engine="streaming")
 
 
 def seconds(column: str = "captured") -> pl.Expr:
@@ -41,50 +38,46 @@ def _loosely_hashed(column: str) -> pl.Expr:
 class CaptureIndex:
     """Every key that leads to a capture, directly or through redirects. `node` is the hash of the capture's key."""
 
-    def __init__(self, captured_keys: pl.LazyFrame, redirects: pl.LazyFrame) -> None:
-        both = {"exact": hashed("key"), "loose": _loosely_hashed("key")}
-        self._known = collect(captured_keys.select(**both)).unique("exact").with_columns(node="exact")
-        waiting = collect(
-            redirects.select(
-                **both, target_exact=hashed("target"), target_loose=_loosely_hashed("target"), time=seconds()
-            )
-        )
-        self._index()
-        for _ in range(limits.REDIRECTS):
+    def __init__(self, captured: Buckets, redirects: Buckets) -> None:
+        known = captured.select(**_spellings("key")).with_columns(node="exact").kept()
+        self._exact, self._loose = known.by("exact"), known.by("loose")
+        own = {"own_exact": hashed("key"), "own_loose": _loosely_hashed("key")}
+        waiting = redirects.select(**own, **_spellings("target"), time=seconds()).by("own_exact")
+        for _ in range(0 if waiting.is_empty() else limits.REDIRECTS):
             # A capture outranks a redirect, and of a URL's redirects the latest that leads somewhere wins.
-            waiting = waiting.join(self._known, on="exact", how="anti")
-            followed = collect(self._look_up(waiting.lazy(), "target_exact", "target_loose").drop_nulls("node"))
+            waiting = waiting.meet(self._exact.select(own_exact="exact"), "own_exact", "anti").kept()
+            followed = self._look_up(waiting).select("node", "time", exact="own_exact", loose="own_loose").by("exact")
             if followed.is_empty():
                 break
-            followed = followed.sort("time", "node").unique("exact", keep="last")
-            self._known = pl.concat([self._known, followed.select(self._known.columns)])
-            self._index()
+            followed = followed.map(lambda rows: rows.sort("time", "node").unique("exact", keep="last")).kept()
+            self._exact, self._loose = self._exact + followed, self._loose + followed.by("loose")
 
-    def resolve(self, references: pl.LazyFrame) -> pl.LazyFrame:
-        """Adds `node`, which is null where nothing was captured. `references` needs a `row` number."""
-        spellings = (
-            references.filter(pl.col("fallbacks").is_not_null())
-            .select("row", target=pl.col("fallbacks").str.split(FALLBACK_SEPARATOR))
-            .with_columns(rank=pl.int_ranges(pl.col("target").list.len()))
-            .explode("target", "rank")
+    def resolve(self, references: Buckets) -> Buckets:
+        """row and node of those that lead to a capture, in their own buckets."""
+
+        def spellings(rows: pl.LazyFrame) -> pl.LazyFrame:
+            fallbacks = (
+                rows.filter(pl.col("fallbacks").is_not_null())
+                .select("row", target=pl.col("fallbacks").str.split(FALLBACK_SEPARATOR))
+                .with_columns(rank=pl.int_ranges(1, pl.col("target").list.len() + 1, dtype=pl.UInt16))
+                .explode("target", "rank")
+            )
+            targets = rows.select("row", "target", rank=pl.lit(0, pl.UInt16))
+            return pl.concat([targets, fallbacks]).select("row", "rank", **_spellings("target"))
+
+        found = self._look_up(references.map(spellings)).home()
+        return found.map(lambda rows: rows.group_by("row").agg(pl.col("node").min_by("rank"))).kept()
+
+    def _look_up(self, wanted: Buckets) -> Buckets:
+        """The rows that are found, with `node` in place of `exact` and `loose`."""
+        exact = self._exact.map(lambda known: known.select("exact", "node").unique())
+        loose = self._loose.map(lambda known: known.group_by("loose").agg(pl.col("node").min()))
+        tried = wanted.by("exact").meet(exact, "exact", "left").drop("exact").kept()
+        is_found = pl.col("node").is_not_null()
+        return (tried.filter(is_found) + tried.filter(~is_found).drop("node").by("loose").meet(loose, "loose")).drop(
+            "loose"
         )
-        fallbacks = collect(
-            self._with_node(spellings).drop_nulls("node").group_by("row").agg(fallback=pl.col("node").min_by("rank"))
-        )
-        resolved = self._with_node(references).join(fallbacks.lazy(), on="row", how="left")
-        return resolved.with_columns(node=pl.coalesce("node", "fallback")).drop("fallback", "fallbacks")
 
-    def _index(self) -> None:
-        self._loose = self._known.group_by("loose").agg(loose_node=pl.col("node").min())
 
-    def _with_node(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        frame = frame.with_columns(exact=hashed("target"), loose=_loosely_hashed("target"))
-        return self._look_up(frame, "exact", "loose").drop("exact", "loose")
-
-    def _look_up(self, frame: pl.LazyFrame, exact: str, loose: str) -> pl.LazyFrame:
-        return (
-            frame.join(self._known.lazy().select("exact", "node"), left_on=exact, right_on="exact", how="left")
-            .join(self._loose.lazy(), left_on=loose, right_on="loose", how="left")
-            .with_columns(node=pl.coalesce("node", "loose_node"))
-            .drop("loose_node")
-        )
+def _spellings(column: str) -> dict[str, pl.Expr]:
+    return {"exact": hashed(column), "loose": _loosely_hashed(column)}

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from tagweave.sources.joining.keys import collect
+from tagweave.execution.shuffling import Buckets
+from tagweave.sources.joining.boilerplate import without_boilerplate
 from tagweave.sources.rows import Kind
 
 # A style sheet cannot say which pages use which rule. One that a whole site shares is decoration.
@@ -12,80 +13,74 @@ _IMPORT_DEPTH = 3
 _CAPTION_CHARACTERS = 1000
 
 
-def find_shows(edges: pl.DataFrame, pages: pl.DataFrame, versions: pl.DataFrame, texts: pl.LazyFrame) -> pl.LazyFrame:
-    """`edges` (row, source, node, kind, time) are resolved references, and `texts` their words by row.
+def find_shows(by_source: Buckets, by_node: Buckets, versions: Buckets, texts: Buckets) -> Buckets:
+    """The first two are the resolved references (row, source, node, kind, time, and a page's page_id and site).
 
-    `pages` has (source, page_id), and `versions` (node, time, address_id, image_id) for each capture of an image.
+    `versions` has node, time, address_id and image_id for each capture of an image, and `texts` each row's words.
     """
-    direct = edges.lazy().filter(pl.col("kind") <= Kind.IMAGE).join(pages.lazy(), on="source")
-    columns = ["row", "page_id", "node", "time"]
-    candidates = pl.concat([direct.select(columns), _through_style_sheets(edges, pages).lazy().select(columns)])
-    candidates = candidates.join(versions.lazy(), on="node", how="semi")
+    direct = by_node.filter(pl.col("kind") <= Kind.IMAGE, pl.col("page_id").is_not_null())
+    candidates = direct.select("row", "page_id", "site", "node", "time")
+    if not by_source.filter(kind=int(Kind.SHEET_IMAGE)).is_empty():
+        candidates += _through_style_sheets(by_source, by_node).by("node")
+    worded = (
+        candidates.map(_with_versions, versions)
+        .home()
+        .map(pl.LazyFrame.unique)
+        .meet(texts, "row")
+        .drop("row")
+        .by("site")
+    )
+    return worded.map(_merged).kept().map(without_boilerplate).ordered("page_id", "address_id")
+
+
+def _through_style_sheets(by_source: Buckets, by_node: Buckets) -> Buckets:
+    def first_users(uses: pl.LazyFrame) -> pl.LazyFrame:
+        ordered = uses.select("page_id", "site", "time", source="node").sort("page_id", "time")
+        ordered = ordered.unique(["page_id", "source"], keep="first", maintain_order=True)
+        return ordered.filter(pl.int_range(pl.len()).over("source") < PAGES_A_STYLE_SHEET)
+
+    def follow(uses: Buckets, kind: Kind) -> Buckets:
+        return uses.meet(by_source.filter(kind=int(kind)).select("source", "row", "node"), "source")
+
+    level = every = by_node.filter(pl.col("page_id").is_not_null(), kind=int(Kind.STYLE_SHEET)).map(first_users).kept()
+    for _ in range(_IMPORT_DEPTH):
+        level = follow(level, Kind.SHEET_IMPORT).by("node").map(first_users).kept()
+        every += level
+    return follow(every, Kind.SHEET_IMAGE)
+
+
+def _with_versions(candidates: pl.LazyFrame, versions: pl.LazyFrame) -> pl.LazyFrame:
     changed = versions.group_by("node").agg(pl.col("image_id").n_unique()).filter(pl.col("image_id") > 1).select("node")
     steady = versions.join(changed, on="node", how="anti").drop("time").unique()
-    columns = ["row", "page_id", "address_id", "image_id"]
-    pairs = pl.concat(
-        [
-            collect(candidates.join(steady.lazy(), on="node").select(columns)),
-            _nearest_in_time(collect(candidates.join(changed.lazy(), on="node")), versions).select(columns),
-        ]
-    )
-    return _with_words(pairs, texts)
+    pairs = candidates.join(steady, on="node"), _nearest_in_time(candidates.join(changed, on="node"), versions)
+    return pl.concat(each.select("row", "page_id", "site", "address_id", "image_id") for each in pairs)
 
 
-def _through_style_sheets(edges: pl.DataFrame, pages: pl.DataFrame) -> pl.DataFrame:
-    def of_kind(kind: Kind) -> pl.DataFrame:
-        return edges.filter(kind=int(kind))
-
-    def first_users(uses: pl.DataFrame) -> pl.DataFrame:
-        ordered = (
-            uses.select("page_id", "time", sheet="node")
-            .sort("page_id", "time")
-            .unique(["page_id", "sheet"], keep="first", maintain_order=True)
-        )
-        return ordered.filter(pl.int_range(pl.len()).over("sheet") < PAGES_A_STYLE_SHEET)
-
-    def follow(uses: pl.DataFrame, kind: Kind) -> pl.DataFrame:
-        return uses.join(of_kind(kind).drop("time"), left_on="sheet", right_on="source")
-
-    levels = [first_users(of_kind(Kind.STYLE_SHEET).join(pages, on="source"))]
-    for _ in range(_IMPORT_DEPTH):
-        levels.append(first_users(follow(levels[-1], Kind.SHEET_IMPORT)))
-    return follow(pl.concat(levels), Kind.SHEET_IMAGE)
-
-
-def _nearest_in_time(candidates: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
+def _nearest_in_time(candidates: pl.LazyFrame, versions: pl.LazyFrame) -> pl.LazyFrame:
     """Where a URL held different images, a page's capture takes the nearest, and each image its nearest page."""
     versions = versions.join(candidates, on="node", how="semi").rename({"time": "image_time"})
-    page_times = candidates.select("node", "time").unique().sort("time")
-    image_times = versions.select("node", "image_time").unique().sort("image_time")
+    times = {"time": candidates, "image_time": versions}
+    times = {name: table.select("node", name).unique().sort(name) for name, table in times.items()}
 
-    def nearest(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
-        matched = left.join_asof(
-            right,
-            left_on=left.columns[1],
-            right_on=right.columns[1],
-            by="node",
-            strategy="nearest",
-            check_sortedness=False,
+    def nearest(left: str, right: str) -> pl.LazyFrame:
+        matched = times[left].join_asof(
+            times[right], left_on=left, right_on=right, by="node", strategy="nearest", check_sortedness=False
         )
         return matched.select("node", "time", "image_time")
 
-    times = pl.concat([nearest(page_times, image_times), nearest(image_times, page_times)]).unique()
-    return candidates.join(times, on=["node", "time"]).join(versions, on=["node", "image_time"])
+    pairs = pl.concat([nearest("time", "image_time"), nearest("image_time", "time")]).unique()
+    return candidates.join(pairs, on=["node", "time"]).join(versions, on=["node", "image_time"])
 
 
-def _with_words(pairs: pl.DataFrame, texts: pl.LazyFrame) -> pl.LazyFrame:
+def _merged(shows: pl.LazyFrame) -> pl.LazyFrame:
     """A page that shows an image several times gives all its captions, and the fullest of its nearby words."""
-    ids = ["page_id", "address_id", "image_id"]
-    pairs = pairs.unique().with_columns(is_repeated=pl.len().over("page_id", "address_id") > 1)
-    worded = texts.join(pairs.lazy(), on="row")
+    ids = ["page_id", "address_id", "image_id", "site"]
+    is_repeated = pl.len().over("page_id", "address_id") > 1
     merged = (
-        texts.join(pairs.filter("is_repeated").lazy(), on="row")
+        shows.filter(is_repeated)
         .sort(pl.col("nearby").str.len_bytes(), "nearby", descending=True)
         .group_by(ids)
         .agg(pl.col("caption").unique().sort(), pl.col("nearby").first())
         .with_columns(pl.col("caption").list.join(" ").str.strip_chars().str.head(_CAPTION_CHARACTERS))
     )
-    single = worded.filter(~pl.col("is_repeated")).select(*ids, "caption", "nearby")
-    return pl.concat([single, collect(merged).lazy()]).sort("page_id", "address_id")
+    return pl.concat([shows.filter(~is_repeated).select(*ids, "caption", "nearby"), merged])

@@ -41,12 +41,15 @@ def located(manifest: Manifest, home: Path) -> Manifest:
 
 
 def sampled(source: Source, home: Path) -> Source:
-    from tagweave.workspace.scans import sample_locations
+    from tagweave.workspace.scans.index import ScanIndex
+    from tagweave.workspace.scans.reading import ScanTables
+    from tagweave.workspace.scans.shards import Scan
 
     if source.sample or logins.is_url(source.argument):
         return source
     folders = (home / "scans" / name for name in source.scans)
-    return replace(source, sample=sample_locations([folder for folder in folders if looks_whole(folder)]))
+    tables = ScanTables(ScanIndex(home / "scans"), map(Scan, filter(looks_whole, folders)))
+    return replace(source, sample=tables.sample_locations())
 
 
 def looks_whole(folder: Path) -> bool:

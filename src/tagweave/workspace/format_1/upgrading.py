@@ -13,7 +13,9 @@ from tagweave.workspace.catalog_tables import seal_catalog, write_tables
 from tagweave.workspace.format_1.manifest import looks_whole, sampled, scrub_table, urls_with_logins, without_logins
 from tagweave.workspace.manifest import FORMAT, Manifest
 from tagweave.workspace.relocation import settled
-from tagweave.workspace.scans import Scan, read_scans, seal_scan
+from tagweave.workspace.scans.index import ScanIndex
+from tagweave.workspace.scans.reading import ScanTables
+from tagweave.workspace.scans.shards import Scan, seal_scan
 from tagweave.workspace.seals import is_whole_parquet, unbroken_seal
 from tagweave.workspace.store import Workspace
 
@@ -38,7 +40,10 @@ def upgrade(workspace: Workspace) -> None:
 
 
 def _scrub(workspace: Workspace, urls: list[str]) -> None:
-    workspace.discard_unused(spare_catalog=None)
+    used = {workspace.stored.catalog, *(name for source in workspace.stored.sources.values() for name in source.scans)}
+    for folder in [*workspace.scan_folder.glob("*"), *workspace.catalog_folder.glob("*")]:
+        if folder.name not in used:
+            delete(folder)
     sources = [source for source in workspace.stored.sources.values() if source.argument in urls]
     for folder in (workspace.scan_folder / name for source in sources for name in source.scans):
         for file in list(folder.glob("*.parquet")):
@@ -88,7 +93,9 @@ def _join_again(workspace: Workspace, folders: list[Path]) -> bool:
     """
     catalog = workspace.catalog
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=workspace.catalog_folder) as again:
-        write_tables(Path(again), read_scans([Scan(folder) for folder in folders]), catalog.failures.collect())
+        write_tables(
+            Path(again), ScanTables(ScanIndex(workspace.scan_folder), map(Scan, folders)), catalog.failures.collect()
+        )
         files = ([table_file(folder, name) for name in _TABLES] for folder in (Path(again), catalog.folder))
         new, old = ([pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in f] for f in files)
         if new == old:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagweave.arrays import Array
+from tagweave.execution.partitions import Part
 from tagweave.labels.history import History
 from tagweave.labels.rules import Rules
 from tagweave.labels.statements import Statements, winners
@@ -25,6 +26,27 @@ class Targets:
     labels: list[str]
     y: Table  # (images, labels): 1, 0, or NaN for unknown.
     page_y: Table | None = None  # (pages, labels), with host verdicts spread over their pages.
+    nodes: Part | None = None  # The rows' ids, if the targets are sparse: they then leave out what has no verdict.
+
+    def among(self, part: Part) -> "Targets":
+        """Of sparse targets, the part's."""
+        assert self.nodes
+        images, pages = (np.isin(own, wanted) for own, wanted in zip(self.nodes, part, strict=True))
+        nodes = Part(self.nodes.images[images], self.nodes.pages[pages])
+        return Targets(self.labels, self.y[images], None if self.page_y is None else self.page_y[pages], nodes)
+
+    def within(self, part: Part) -> "Targets":
+        """From sparse targets, a row for each of the part's images and pages."""
+
+        def spread(table: Table, own: Array, wanted: Array) -> Table:
+            rows = np.full((len(wanted), len(self.labels)), np.nan, np.float32)
+            is_wanted = np.isin(own, wanted)
+            rows[np.searchsorted(wanted, own[is_wanted])] = table[is_wanted]
+            return rows
+
+        assert self.nodes
+        page_y = None if self.page_y is None else spread(self.page_y, self.nodes.pages, part.pages)
+        return Targets(self.labels, spread(self.y, self.nodes.images, part.images), page_y)
 
 
 class Answers(NamedTuple):
@@ -116,14 +138,23 @@ class Standing:
         return pl.concat(both).unique(["node", "column"], keep="first").collect()
 
     def targets(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Targets:
+        every = Part(np.arange(self.catalog.image_count), np.arange(self.catalog.page_count))
+        return self.sparse_targets(scope, taxonomy).within(every)
+
+    def sparse_targets(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Targets:
         """The verdicts in `scope` with all that they imply, by default in the workspace's taxonomy."""
-        taxonomy, catalog = taxonomy or self.history.taxonomy, self.catalog
-        labels, page_y = sorted(taxonomy.family(self.labels)), None
-        images = self.images if scope == "all" else self.images.filter(is_audit=scope == "audit")
-        y = self.table(images, catalog.image_count, labels, taxonomy)
+        taxonomy = taxonomy or self.history.taxonomy
+        labels, pages, page_y = sorted(taxonomy.family(self.labels)), np.empty(0, np.uint32), None
+        verdicts = self.images if scope == "all" else self.images.filter(is_audit=scope == "audit")
+        images, y = self.sparse_table(verdicts, labels, taxonomy)
         if scope != "audit" and self.pages_and_hosts.height:
-            page_y = self.table(self.pages, catalog.page_count, labels, taxonomy.for_pages())
-        return Targets(labels, y, page_y)
+            pages, page_y = self.sparse_table(self.pages, labels, taxonomy.for_pages())
+        return Targets(labels, y, page_y, Part(images, pages))
+
+    def sparse_table(self, verdicts: pl.DataFrame, labels: list[str], taxonomy: Taxonomy) -> tuple[Array, Table]:
+        """The nodes that have a verdict, and their rows of the `table`."""
+        nodes, places = np.unique(verdicts["node"].to_numpy(), return_inverse=True)
+        return nodes, self.table(verdicts.with_columns(node=places), len(nodes), labels, taxonomy)
 
     def table(self, verdicts: pl.DataFrame, nodes: int, labels: list[str], taxonomy: Taxonomy) -> Table:
         """(nodes, labels) of 1, 0 and NaN, with what the verdicts imply."""

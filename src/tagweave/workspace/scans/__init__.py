@@ -1,0 +1,1 @@
+"""The tables read from each piece of a source."""
