@@ -7,7 +7,7 @@ import psutil
 
 _SHARE_OF_MEMORY = 0.7
 # Rounded up from the peaks that `benchmarks.scale` measures.
-_BYTES_A_NODE, _BYTES_A_LABEL, _BYTES_A_DIMENSION = 2000, 200, 4
+_BYTES_A_NODE, _BYTES_A_LABEL, _BYTES_A_DIMENSION = 1000, 120, 4
 # Whatever the memory, so that most machines give the same tags, and a fit leaves room for other work.
 _MOST_NODES_WHOLE, _MOST_NODES_A_PART = 1_000_000, 300_000
 
