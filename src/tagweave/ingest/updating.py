@@ -111,9 +111,8 @@ def update(
     failures = embed()
     if damage and not failures.filter("retry").join(earlier, "sha256", "anti").is_empty():
         # Vectors are lost and their images are not where they were. Leaving those out would hide the loss.
-        sources |= _scan(workspace, _found_again(s for s in sources.values() if source_state(s) != "current"), runner)[
-            0
-        ]
+        changed = _found_again(source for source in sources.values() if source_state(source) != "current")
+        sources |= _scan(workspace, changed, runner)[0]
         failures = embed()
     above = sorted({source.above for source in sources.values()} - {""})
     catalog = build_catalog(workspace, _scans(workspace, sources), spec.key, failures, above, runner)
