@@ -1,5 +1,6 @@
-"""How large a graph one solve may have on this machine."""
+"""The memory for one solve: how large a graph it holds, and giving it back."""
 
+import ctypes
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,3 +20,9 @@ def nodes_a_solve(nodes: int, labels: int, dimensions: int) -> int:
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     room = int(_SHARE_OF_MEMORY * memory / (_BYTES_A_NODE + _BYTES_A_LABEL * labels + _BYTES_A_DIMENSION * dimensions))
     return nodes if nodes <= min(room, _MOST_NODES_WHOLE) else min(room, _MOST_NODES_A_PART)
+
+
+def release_memory() -> None:
+    """glibc keeps freed arrays of a part's size, over a GiB of them, where Polars's own allocator cannot use them."""
+    with suppress(AttributeError, OSError, TypeError):  # Another C library.
+        ctypes.CDLL(None).malloc_trim(0)

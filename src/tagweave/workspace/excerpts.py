@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tagweave.arrays import Array
+from tagweave.execution.capacity import release_memory
 from tagweave.execution.partitions import Part
 from tagweave.execution.shuffling import Shuffler
 from tagweave.files import scratch
@@ -55,6 +56,7 @@ def excerpt(workspace: Workspace, part: Part, own: Mapping[str, pl.LazyFrame] | 
             table.sink_parquet(table_file(small.catalog.folder, name), compression_level=1)
         small.vectors.gather(Shuffler().sliced(_renumbered(own["places"], "image_id", part.images)))
         yield small
+    release_memory()
 
 
 def _tables(workspace: Workspace) -> dict[str, pl.LazyFrame]:
