@@ -99,6 +99,19 @@ def test_hugging_faces_image_folders(added, given):
     assert verdicts(added("set"), given) == judged(HERON, BOAT)
 
 
+@pytest.mark.parametrize("table", [b"file_name,text\nheron/1.jpg,At dawn", b"file_name,width\nheron/1.jpg,640"])
+def test_a_table_without_labels_leaves_them_to_the_folders(added, table):
+    write_tree("set", {"heron/1.jpg": HERON, "boat/1.jpg": BOAT, "metadata.csv": table})
+    assert verdicts(added("set"), "set") == judged(HERON, BOAT)
+
+
+def test_a_broken_table_among_class_folders_is_named(added):
+    table = b"file_name,label,value\na/1.jpg,heron,yes\nb/1.jpg,boat,perhaps so"
+    project = added(write_tree("set", {"a/1.jpg": HERON, "b/1.jpg": BOAT, "metadata.csv": table}))
+    with pytest.raises(InputError, match=r"set: metadata\.csv: row 3, column 'value': 'perhaps so'"):
+        project.label("set")
+
+
 @pytest.mark.parametrize("given", ["set", "set/train-0.parquet", "the data set itself"])
 def test_hugging_faces_parquet(added, given):
     import datasets

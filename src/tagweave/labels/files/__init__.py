@@ -1,7 +1,6 @@
 """Label files of every kind, read into one table of verdicts."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from tagweave.errors import InputError
@@ -29,7 +28,7 @@ def read_labels(path: str | Path, partial: bool = False) -> LabelFile:
     return file
 
 
-def _read(path: Path, partial: bool) -> LabelFile:
+def _read(path: Path, partial: bool, may_be_examples: bool = True) -> LabelFile:
     from tagweave.labels.files import annotation_tools, coco, data_sets, keywords, shapes, voc
     from tagweave.spreadsheets import json_records, reading
     from tagweave.spreadsheets.columns import looks_like_image
@@ -48,7 +47,7 @@ def _read(path: Path, partial: bool) -> LabelFile:
         if annotations := yolo.read(path.parent, path, partial):
             return annotations
         raise InputError("there are no YOLO annotations below its folder")
-    if suffix == ".parquet" and (shard := data_sets.read_shard(path, partial)):
+    if suffix == ".parquet" and (shard := data_sets.read_shard(path, partial, may_be_examples)):
         return shard
     data = reading.read_bytes(path, coco.MAX_BYTES if suffix == ".json" else reading.MAX_BYTES)
     if suffix in JSON_SUFFIXES and not is_packed(data):
@@ -57,14 +56,14 @@ def _read(path: Path, partial: bool) -> LabelFile:
             return coco.read(documents[0][1], partial)
         if len(documents) == 1 and annotation_tools.is_label_studio(documents[0][1]):
             return annotation_tools.read_label_studio(documents[0][1], partial)
-        return shapes.read(json_records.from_json(documents), partial, default_label=path.stem)
+        return shapes.read(json_records.from_json(documents), partial, path.stem, may_be_examples)
     table = read_table(data if is_packed(data) else shapes.with_host_header(data), suffix)
-    return shapes.read(table, partial, default_label=path.stem)
+    return shapes.read(table, partial, path.stem, may_be_examples)
 
 
 def _read_folder(folder: Path, partial: bool) -> LabelFile:
     """The most deliberate kind of label that it holds."""
-    from tagweave.labels.files import data_sets, keywords, voc, yolo
+    from tagweave.labels.files import data_sets, keywords, shapes, voc, yolo
 
     if annotations := voc.annotation_files(folder):
         return voc.read(annotations, partial)
@@ -72,8 +71,12 @@ def _read_folder(folder: Path, partial: bool) -> LabelFile:
         return file
     tables = {}
     for table in data_sets.tables_in(folder):
-        with suppress(InputError):  # It has only captions.
-            tables[table] = _read(table, partial)
+        try:
+            tables[table] = _read(table, partial, may_be_examples=False)
+        except shapes.NoLabelColumnError:
+            continue  # It has only captions.
+        except InputError as error:
+            raise InputError(f"{table.relative_to(folder)}: {error}") from None
     if tables:
         return data_sets.joined(tables)
     try:

@@ -13,18 +13,18 @@ import polars as pl
 
 from tagweave.errors import InputError, ItemError
 from tagweave.labels.files import shapes
-from tagweave.labels.files.label_file import LabelFile, assemble, from_rows, other_labels
+from tagweave.labels.files.label_file import SPLIT_NAME, LabelFile, assemble, from_rows, other_labels
 from tagweave.sources.folders.walking import can_matter
 from tagweave.sources.storage import FileInfo
 from tagweave.spreadsheets import columns, reading
 from tagweave.spreadsheets.containers import read_table
 
-_SPLIT = re.compile(r"(?:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval)\d*", re.IGNORECASE)
+_SPLIT = re.compile(SPLIT_NAME, re.IGNORECASE)
 _SHARD_NAME = re.compile(rf"\d+|(?:{_SPLIT.pattern})(?:-.*)?")
 _DATE_OR_CAMERA = re.compile(r"(?:19|20)\d\d(?:\D.*|\d{4}.*)?|\d{3}[A-Z_0-9]{5}|DCIM")
 
 
-def read_shard(path: Path, partial: bool) -> LabelFile | None:
+def read_shard(path: Path, partial: bool, may_be_examples: bool) -> LabelFile | None:
     """None for a Parquet file that neither holds pictures nor names its classes."""
     from tagweave.sources.tables import parquet
 
@@ -50,7 +50,7 @@ def read_shard(path: Path, partial: bool) -> LabelFile | None:
             with_class_names(frame, classes).write_parquet(plain := io.BytesIO())
         except (ItemError, *parquet.ARROW_ERRORS) as error:
             raise InputError(f"it is not a readable Parquet file: {error}") from None
-    return shapes.read(read_table(plain.getvalue(), ".parquet"), partial, default_label=path.stem)
+    return shapes.read(read_table(plain.getvalue(), ".parquet"), partial, path.stem, may_be_examples)
 
 
 def class_names(features: dict[str, Any]) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from tagweave.spreadsheets.reading import MAX_LABELS, storable
 Row = tuple[str, str | None, bool | None, int]
 
 MOST_LISTED = 5
+SPLIT_NAME = r"(?:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval)\d*"
 _SCHEMA = pl.Schema({"name": pl.String, "label": pl.String, "value": pl.Boolean, "row": pl.Int64})
 
 

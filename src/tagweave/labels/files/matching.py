@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from tagweave.labels.files.label_file import SPLIT_NAME
 from tagweave.logins import without_user
 from tagweave.sources.urls import canonical
 
@@ -19,7 +20,6 @@ _URL = r"(?i)^(?:https?|ftp)://"
 _ABSOLUTE = r"(?i)^\"?(?:[a-z]:[\\/]|[\\/]|~[\\/]|file:)"
 # Label Studio gives an upload a random start to its name, and serves a local file under a query.
 _LABEL_STUDIO = r"^(?:https?://[^/]+)?/data/(?:upload/(?:\d+/)?(?:[0-9a-f]{8}-)?|local-files/?\?d=)"
-_SPLIT = r"^(?:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|dev|eval)\d*$"
 _TARGETS = pl.Schema({"name": pl.String, "target": pl.String, "count": pl.UInt32})
 
 
@@ -161,7 +161,7 @@ class _Search:
         known = _with_same_ending(known.with_columns(_folded(pl.col("path"))), names)
         deepest = known.select(_depth(pl.col("path")).max()).item() or 0
         parent = pl.col("path").str.extract(r"([^/]*)/[^/]*$")
-        is_foreign = ~parent.str.contains(_SPLIT) & ~parent.is_in(folders.implode())
+        is_foreign = ~parent.str.contains(f"^{SPLIT_NAME}$") & ~parent.is_in(folders.implode())
         is_absolute = pl.col("name").str.contains(_ABSOLUTE) | is_foreign.fill_null(False)
         for depth in range(min(deepest, MAX_DEPTH), 0, -1):
             wanted = _with_tail(self._still_open(names).filter(_depth(pl.col("path")) > depth), depth)

@@ -22,7 +22,12 @@ _HOST_LINE = re.compile(
 _MAX_LISTED = 15_000_000
 
 
-def read(table: Table, partial: bool, default_label: str) -> LabelFile:
+class NoLabelColumnError(InputError):
+    """A whole table, of something else."""
+
+
+def read(table: Table, partial: bool, default_label: str, may_be_examples: bool = True) -> LabelFile:
+    """If it `may_be_examples`, a table of nothing but images lists those of the `default_label`."""
     table = _without_repeated_headers_and_totals(_with_plausible_subject(table))
     if table.cells.is_empty():
         raise InputError("it has a header but no rows")
@@ -45,11 +50,11 @@ def read(table: Table, partial: bool, default_label: str) -> LabelFile:
         if len(used) == 1 and used[0] in label_columns + value_columns:  # `image,label` with only 1 and 0.
             table = replace(table, header=[default_label if i == used[0] else h for i, h in enumerate(table.header)])
         file = _matrix(table, used)
-    elif all(columns.holds_remarks(table.header[index]) for index in others):
+    elif may_be_examples and all(columns.holds_remarks(table.header[index]) for index in others):
         file = _examples(table, default_label)
     else:
         found = ", ".join(repr(name) for name in table.header[:10] if name)
-        raise InputError(f"no column is called labels, and none holds 1 and 0; the columns are {found}")
+        raise NoLabelColumnError(f"no column is called labels, and none holds 1 and 0; the columns are {found}")
     ignored = [repr(table.header[index]) for index in others if index not in used and table.header[index]]
     notes = [*table.notes, f"Columns not used: {', '.join(ignored[:10])}."] if ignored else table.notes
     return replace(file, reading=" ".join([file.reading, *notes]))
