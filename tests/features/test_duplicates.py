@@ -66,4 +66,4 @@ def test_shrinking_in_the_decoder_does_not_shift_a_signature(format, orientation
     ours, shifted, right = (
         np.frombuffer(signature(image), np.uint8)[4:].astype(int) for image in (shrunk, bare, whole)
     )
-    assert np.abs(ours - right).sum() < np.abs(shifted - right).sum() * 0.8
+    assert np.abs(ours - right).mean() < 0.17 < np.abs(shifted - right).mean()  # Of 255 levels.

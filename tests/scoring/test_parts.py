@@ -79,6 +79,7 @@ def test_a_model_saved_by_a_fit_in_parts_ranks_the_images(folder):
     project, output = Project(folder / "work"), folder / "predicted.parquet"
     project.predict(folder / "model", output=output)
     whole = mean_average_precision(output, folder / "test.csv")
+    assert whole > 0.5
     project.predict(folder / "model", output=output, max_nodes=2400)
     assert mean_average_precision(output, folder / "test.csv") > max(whole - 0.1, 0.5)
     assert not list((folder / "work").rglob(".partial-*"))

@@ -28,7 +28,7 @@ def test_each_file_that_is_cut_or_missing_is_made_again(results, tmp_path, monke
     monkeypatch.setenv("TAGWEAVE_CACHE", str(tmp_path))
     expected = results()
     files = [path for path in cache_folder().rglob("*") if path.is_file() and path.name != "lock"]
-    assert {path.parent.parent.name for path in files} >= {"encoders", "texts"}
+    assert sorted(path.relative_to(tmp_path).parts[0] for path in files) == ["digests", "encoders", "encoders", "texts"]
     for path in files:
         whole = path.read_bytes()
         for size in 0, len(whole) - 4, None:
@@ -68,6 +68,7 @@ def test_a_converted_encoder_outlasts_a_cut_file_and_a_cache_that_cannot_be_writ
     monkeypatch.setenv("TAGWEAVE_CACHE", str(file / "cache"))
     assert np.array_equal(converted.converted(core, spec).vectors, expected)
     assert len(made) == 5
+    assert not made[-1].exists()  # It was only for this process.
 
 
 def test_the_default_encoder_needs_no_measuring(tmp_path, monkeypatch):

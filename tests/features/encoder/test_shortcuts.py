@@ -11,6 +11,7 @@ from tagweave.features.encoder.cpu.prepared import prepared_siglip
 from tagweave.features.encoder.cpu.processor import integer_weight_bits
 from tagweave.features.encoder.cpu.silent_openvino import openvino
 from tagweave.features.encoder.pytorch.backend import TorchBackend
+from tagweave.features.encoder.siglip import network
 from tagweave.features.encoder.siglip.merging import merge_tokens
 from tagweave.features.encoder.windows import pack_windows, unpack_windows, window_masks
 
@@ -33,19 +34,20 @@ def test_merging_joins_the_copies_and_keeps_count_of_each_views_patches():
 
 
 @pytest.mark.parametrize("bits", [7, 8])
-def test_integer_weights_give_the_vectors_of_floats(bits, tiny_encoder, framed):
+def test_integer_weights_give_the_vectors_of_floats(bits, tiny_encoder, framed, expected_views, tmp_path, monkeypatch):
     core, spec = openvino.Core(), replace(resolve_encoder(tiny_encoder), mode="fast")
     if bits > (integer_weight_bits(core) or 0):
         pytest.skip("this processor would not use them")
-    model = core.compile_model(
-        prepared_siglip(spec, bits).model((4, 32, 32, 3)), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-    )
-    precisions = {node.get_rt_info()["runtimePrecision"].astype(str) for node in model.get_runtime_model().get_ops()}
-    assert {"i8", "u8"} & precisions
-    floats = core.compile_model(
-        prepared_siglip(spec, None).model((4, 32, 32, 3)), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-    )
-    assert np.sum(model(framed(spec))[0] * floats(framed(spec))[0], axis=2)[:, 0].min() > 0.998
+    monkeypatch.setattr(network, "merge_plan", lambda layers, tokens: {})  # As transformers merges no tokens.
+    monkeypatch.setenv("TAGWEAVE_CACHE", str(tmp_path))
+    graph = prepared_siglip(spec, bits).model((4, 32, 32, 3))
+    model = core.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    nodes = [node.get_rt_info() for node in model.get_runtime_model().get_ops()]
+    products = [node for node in nodes if node["layerType"].astype(str) in ("Convolution", "FullyConnected")]
+    assert (
+        sum(node["runtimePrecision"].astype(str) in ("i8", "u8") for node in products) == 3
+    )  # The fourth stays in floats.
+    assert np.sum(model(framed(spec))[0] * expected_views(spec, 1, range(4)), axis=2).min() > 0.998
 
 
 def test_windows_cover_five_by_five_patches():

@@ -80,22 +80,22 @@ def test_captions(markup, caption):
 @pytest.mark.parametrize(
     ("markup", "nearby"),
     [
-        ("<h1>Birds</h1>old<h2>Owls</h2><p>before</p><img src=a><p>after</p><h2>Gulls</h2>next", "Owls before after"),
-        ("<td>one</td><td>t<b>w</b>o&nbsp; <img src=a>", "one two"),
+        ("<h1>Birds</h1>old<h2>Owls</h2><p>before</p><img src=a><p>after</p><h2>Gulls</h2>next", "Owls\nbefore\nafter"),
+        ("<td>one</td><td>t<b>w</b>o&nbsp; <img src=a>", "one\ntwo"),
         ("text<script>code</script><style>p{}</style><select><option>x</select><nav>menu</nav><img src=a>", "text"),
         ("<a href=1>Home</a> | <a href=2>News</a> &raquo; <a href=3>Shop</a><p>text<img src=a>", "text"),
         ("<ul><li><a href=1>Home</a><li><a href=2>News</a><li><a href=3>Shop</a></ul>text<img src=a>", "text"),
         ("<a href=1>oak</a>, <a href=2>ash</a>, <a href=3>elm</a><img src=a>", "oak , ash , elm"),
         ("<a href=1>a</a> | <a href=2>b</a> © 2003-2023 <a href=3>c</a><img src=a>", "a | b © 2003-2023 c"),
-        ("<div><h3>Tea</h3>leaves</div><div><img src=a><h3>Coffee</h3>beans</div>", "Coffee beans"),
-        ("<div><h3>Tea</h3>leaves<img src=a><h3>Coffee</h3>beans</div>", "Tea leaves"),
+        ("<div><h3>Tea</h3>leaves</div><div><img src=a><h3>Coffee</h3>beans</div>", "Coffee\nbeans"),
+        ("<div><h3>Tea</h3>leaves<img src=a><h3>Coffee</h3>beans</div>", "Tea\nleaves"),
         ("<nav><div>menu</nav><p>story<img src=a>", "story"),
         ("<p>story</p><footer><img src=a></footer>", ""),
         ("<p>a trout<noscript>Turn on scripts<img src=a></noscript>", "a trout"),
     ],
 )
 def test_nearby_words(markup, nearby):
-    assert images(markup)[0].nearby.replace("\n", " ") == nearby
+    assert images(markup)[0].nearby == nearby
 
 
 def test_nearby_words_are_a_window_of_whole_words_under_the_heading():
