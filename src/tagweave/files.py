@@ -6,7 +6,7 @@ import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -136,6 +136,11 @@ def discard(path: Path) -> None:
     """Like `delete`, but renames first, so that a kill cannot leave half a folder under its real name."""
     with suppress(FileNotFoundError):
         delete(path.rename(path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}")))
+
+
+def discard_all_but(folder: Path, used: Collection[str | None]) -> None:
+    for path in [path for path in folder.glob("*") if path.name not in used]:
+        discard(path)
 
 
 def _is_full(folder: Path) -> bool:

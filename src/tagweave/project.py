@@ -92,7 +92,8 @@ class Project:
 
         A source may be a DataFrame of paths, bytes or PIL images, with captions.
         """
-        return self._adder(sources, ray, min_size, encoder, full_precision, vector_column, True)()[0].manifest.counts
+        add = self._adder(sources, ray, min_size, encoder, full_precision, vector_column, may_wait=True)
+        return add()[0].manifest.counts
 
     @_step
     def remove(self, *sources: Sources) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tagweave.arrays import Array
+from tagweave.execution.shuffling import row_count
 
 _LEAST_UNITS_A_PART = 4  # A larger host is cut, in the order of its addresses.
 
@@ -22,7 +23,7 @@ class Partitioning:
 
     def __init__(self, images: pl.LazyFrame, pages: pl.LazyFrame, shows: pl.LazyFrame, max_nodes: int) -> None:
         """The tables are a catalog's."""
-        self._images, self._max_nodes = images.select(pl.len()).collect().item(), max_nodes
+        self._images, self._max_nodes = row_count(images), max_nodes
         first_page = shows.group_by("image_id").agg(pl.col("page_id").min())
         images = images.select("image_id", "group").join(first_page, "image_id", "left", maintain_order="left")
         # Near-duplicates follow one page, since they share their scores.

@@ -26,6 +26,10 @@ _SAMPLES_A_BUCKET = 1000
 _ROWS_A_BUCKET = 1 << 32  # At most.
 
 
+def row_count(table: pl.LazyFrame) -> int:
+    return int(table.select(pl.len()).collect().item())
+
+
 @dataclass(frozen=True)
 class Shuffler:
     """Where the buckets of one job lie. All its tables have `count` of them."""
@@ -48,7 +52,7 @@ class Shuffler:
         """For a table that can skip rows, as a Parquet file can."""
         if self.count == 1:
             return Buckets(self, [table])
-        size = -(-table.select(pl.len()).collect().item() // self.count)
+        size = -(-row_count(table) // self.count)
         return Buckets(self, [table.slice(bucket * size, size) for bucket in range(self.count)])
 
     def run(self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:

@@ -8,7 +8,8 @@ from tagweave.features.duplicates import signature
 from tagweave.features.encoder.framing import Framing, framing_for
 from tagweave.sources.pictures import content_id, decode
 from tagweave.sources.pictures.identity import is_frame, salted_hash
-from tagweave.sources.reading import CHANGED, read_images
+from tagweave.sources.reading import read_images
+from tagweave.sources.storage import CHANGED
 
 
 class Unread(NamedTuple):

@@ -10,6 +10,8 @@ import polars as pl
 import Stemmer
 from scipy.sparse import csr_array
 
+from tagweave.sources.rows import FRAME_ENDING
+
 # Korean has spaces, but glues particles to its words, so it is cut the same way.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰﾞﾟ\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _UNSPACED_RUN = rf"[[{_UNSPACED}]&&[\p{{L}}\p{{M}}]]+"
@@ -34,7 +36,7 @@ def address_words(address: pl.Expr) -> pl.Expr:
     return (
         address.map_batches(unescaped, pl.String, is_elementwise=True)
         .str.replace(r"^[a-zA-Z]+://(www\.)?", "")
-        .str.replace(r"#t=[0-9.]+$", "")
+        .str.replace(FRAME_ENDING, "")
         .str.replace(r"\.[a-zA-Z0-9]{2,5}($|[?#])", " ")
         .str.replace_all(r"[0-9a-fA-F]{12,}|\b[0-9a-f]*[0-9][0-9a-f]{3,}\b|[0-9]+", " ")
         .str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2")

@@ -14,7 +14,7 @@ import polars as pl
 
 from tagweave.arrays import Array
 from tagweave.execution.scattering import StoredRows
-from tagweave.execution.shuffling import Shuffler
+from tagweave.execution.shuffling import Shuffler, row_count
 from tagweave.features.duplicates import duplicate_groups, with_pairs
 from tagweave.files import atomic, discard, scratch
 from tagweave.sources.suffixes import RAW_SUFFIXES
@@ -100,7 +100,7 @@ def _share_cache(old: Path, new: Path) -> None:
 
 def _add_pixel_columns(vectors: Vectors, runner: "RayRunner | None") -> None:
     catalog = Catalog(vectors.catalog_folder, {})
-    count = catalog.images.select(pl.len()).collect().item()
+    count = row_count(catalog.images)
     with Shuffler.open(count * _BYTES_AN_IMAGE, catalog.folder, runner) as shuffler, scratch(catalog.folder) as folder:
         stored = shuffler.sliced(catalog.images).join(vectors.shards.place_buckets(shuffler), "sha256")
         stored = stored.map(lambda rows: rows.sort("shard").unique("image_id", keep="first")).ordered("image_id")
@@ -123,17 +123,14 @@ def _raw_and_jpeg(catalog: Catalog) -> Array:
 
 
 def _summarise(catalog: Catalog) -> dict[str, Any]:
-    def count(table: pl.LazyFrame) -> int:
-        return int(table.select(pl.len()).collect().item())
-
-    images = count(catalog.images)
+    images = row_count(catalog.images)
     return {
-        "pages": count(catalog.pages),
-        "folders": count(catalog.pages.filter("is_folder")),
-        "links": count(catalog.links),
+        "pages": row_count(catalog.pages),
+        "folders": row_count(catalog.pages.filter("is_folder")),
+        "links": row_count(catalog.links),
         "images": images,
-        "addresses": count(catalog.addresses),
-        "near_duplicates": images - count(catalog.images.select("group").unique()),
-        "missing": count(catalog.missing),
+        "addresses": row_count(catalog.addresses),
+        "near_duplicates": images - row_count(catalog.images.select("group").unique()),
+        "missing": row_count(catalog.missing),
         "skipped": dict(catalog.skipped.group_by("reason").len().sort("reason").collect().rows()),
     }

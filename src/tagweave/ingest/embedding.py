@@ -16,8 +16,8 @@ from tagweave.features.embedding import NO_VECTOR, NOT_FINITE, Embedder, GivenVe
 from tagweave.features.encoder import EncoderSpec
 from tagweave.progress import Advance
 from tagweave.sources.pictures import OUT_OF_MEMORY
-from tagweave.sources.reading import CHANGED, is_read_alone, read_images
-from tagweave.sources.storage import UNREADABLE
+from tagweave.sources.reading import is_read_alone, read_images
+from tagweave.sources.storage import CHANGED, UNREADABLE
 from tagweave.workspace.shared_vectors import SharedVectors
 from tagweave.workspace.vectors import VectorRow, VectorShards
 

@@ -49,8 +49,8 @@ def embed_lacking(
             from tagweave.ingest.given_vectors import store_given_vectors
 
             failures = store_given_vectors(spec.column, sources, scanned.whole("images"), rounds, shards)
-        for new in rounds:
-            if (new := shared.lend(new, shards)).height:
+        else:
+            for new in filter(len, (shared.lend(images, shards) for images in rounds)):
                 finder = finder or CopyFinder(
                     stack.enter_context(Embedders.open(spec, runner)), scanned.whole("images")
                 )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from tagweave.execution.shuffling import row_count
 from tagweave.workspace.manifest import Waiting
 from tagweave.workspace.scans.index import ScanIndex
 from tagweave.workspace.scans.reading import ScanTables
@@ -26,18 +27,16 @@ def waiting_scans(
     new = [scan for scan in scans if scan.folder.name not in joined]
     gone = [Scan(index.folder / name) for name in before - {scan.folder.name for scan in scans}]
     tables = ScanTables(index, new)
-    if not new or _count(tables.whole("images")) > _MOST_SHARE * manifest.summary["images"]:
+    if not new or row_count(tables.whole("images")) > _MOST_SHARE * manifest.summary["images"]:
         return None
     lost = ScanTables(index, gone).whole("images").join(tables.whole("images"), "sha256", "anti")
-    return None if _count(lost) else ([scan.folder.name for scan in new], tables)
+    return None if row_count(lost) else ([scan.folder.name for scan in new], tables)
 
 
 def count_waiting(workspace: Workspace, names: list[str], tables: ScanTables, failures: pl.DataFrame) -> Waiting:
     hashes = tables.whole("images").select(pl.col("sha256").unique()).collect()["sha256"]
     failed = hashes.is_in(failures["sha256"].implode())
-    known = _count(workspace.catalog.images.filter(pl.col("sha256").is_in(hashes.implode())))
-    return Waiting(names, int(len(hashes) - failed.sum()) - known, _count(tables.whole("skipped")) + int(failed.sum()))
-
-
-def _count(table: pl.LazyFrame) -> int:
-    return int(table.select(pl.len()).collect().item())
+    known = row_count(workspace.catalog.images.filter(pl.col("sha256").is_in(hashes.implode())))
+    return Waiting(
+        names, int(len(hashes) - failed.sum()) - known, row_count(tables.whole("skipped")) + int(failed.sum())
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tagweave.execution.shuffling import Shuffler
+from tagweave.execution.shuffling import Shuffler, row_count
 from tagweave.sources.urls import HOST_IN_URL
 from tagweave.workspace.catalog import Catalog
 
@@ -18,7 +18,7 @@ def image_rows(catalog: Catalog, every_capture: bool = False) -> pl.DataFrame:
 
 def image_batches(catalog: Catalog, every_capture: bool = False) -> Iterator[pl.DataFrame]:
     """At least one. By address, and then by time. An address's own row describes its first capture."""
-    with Shuffler.open(catalog.captures.select(pl.len()).collect().item() * _BYTES_A_ROW, catalog.cache) as shuffler:
+    with Shuffler.open(row_count(catalog.captures) * _BYTES_A_ROW, catalog.cache) as shuffler:
         images = shuffler.sliced(catalog.images.select("image_id", "sha256", "group", "width", "height"))
         images = images.join(images.select(group="image_id", duplicate_group="sha256"), "group")
         addresses = shuffler.sliced(

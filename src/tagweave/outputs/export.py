@@ -13,25 +13,32 @@ from tagweave.labels.identity import known_spelling
 from tagweave.labels.taxonomy import Taxonomy
 from tagweave.outputs.details import image_batches
 from tagweave.outputs.request import Export
-from tagweave.outputs.rows import ScoredRows, host_rows, image_tags, page_rows, table_parts, together, year_rows
+from tagweave.outputs.rows import (
+    ImageTags,
+    ScoredRows,
+    host_rows,
+    image_tags,
+    page_rows,
+    table_parts,
+    together,
+    year_rows,
+)
 from tagweave.outputs.selection import select
 from tagweave.outputs.tables import opened, write_table
 from tagweave.progress import counted, say, task
 from tagweave.sources.discovery import lies_in
 from tagweave.sources.folders.walking import IGNORE_FILE
-from tagweave.sources.rows import FRAME_MARK
+from tagweave.sources.rows import FRAME_ENDING
 from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Standing
 
-_FRAME = rf"{FRAME_MARK}[0-9.]+$"
-
 
 def selected_rows(
-    workspace: Workspace, standing: Standing, fit: Fit, thresholds: Array, wanted: Export
+    workspace: Workspace, standing: Standing, fit: Fit, thresholds: Array, wanted: Export, tags: ImageTags | None = None
 ) -> Iterator[ScoredRows]:
-    """In one or more batches."""
-    tagged, confirmed = image_tags(standing, fit, thresholds)
+    """In one or more batches. `tags` spares a caller that has them already."""
+    tagged, confirmed = tags or image_tags(standing, fit, thresholds)
     batches: Iterable[ScoredRows]
     if wanted.per in ("page", "host"):
         scored = page_rows(standing, fit, thresholds, tagged)
@@ -108,8 +115,8 @@ def write_tags_to_sidecars(
 
 def _by_file(rows: pl.DataFrame) -> pl.DataFrame:
     """A video has the tags of all its frames."""
-    is_frame, lists = pl.col("address").str.contains(_FRAME), pl.col(pl.List(pl.String))
-    frames = rows.filter(is_frame).with_columns(pl.col("address").str.replace(_FRAME, ""), lists.fill_null([]))
+    is_frame, lists = pl.col("address").str.contains(FRAME_ENDING), pl.col(pl.List(pl.String))
+    frames = rows.filter(is_frame).with_columns(pl.col("address").str.replace(FRAME_ENDING, ""), lists.fill_null([]))
     clips = frames.group_by("address", maintain_order=True).agg(
         pl.col("node", "path").first(), lists.explode().drop_nulls()
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -56,15 +57,19 @@ def together(batches: Iterable[ScoredRows]) -> ScoredRows:
     return replace(every[0], rows=pl.concat(batch.rows for batch in every))
 
 
-def image_tags(standing: Standing, fit: Fit, thresholds: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The tags, and those of them that a person gave."""
+class ImageTags(NamedTuple):
+    tagged: NDArray[np.bool_]
+    confirmed: NDArray[np.bool_]  # Those that a person gave.
+
+
+def image_tags(standing: Standing, fit: Fit, thresholds: Array) -> ImageTags:
     rules, (tagged, confirmed) = Rules(fit.settings.taxonomy, fit.labels), np.zeros((2, *fit.probabilities.shape), bool)
     for rows in row_blocks(*tagged.shape):
         tagged[rows] = tags(fit.probabilities[rows], thresholds, rules=rules)
     judged, places = np.unique(standing.images["node"].to_numpy(), return_inverse=True)
     said = _verdicts(standing, standing.images.with_columns(node=places), len(judged), fit, of_images=True)
     tagged[judged], confirmed[judged] = tags(fit.probabilities[judged], thresholds, said, rules), said == 1
-    return tagged, confirmed
+    return ImageTags(tagged, confirmed)
 
 
 def _verdicts(standing: Standing, verdicts: pl.DataFrame, nodes: int, fit: Fit, of_images: bool = False) -> Array:

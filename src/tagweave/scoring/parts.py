@@ -43,7 +43,7 @@ def fit_any_size(workspace: Workspace, fitter: Fitter, targets: Targets, ray: st
     settings, catalog = fitter.settings, workspace.catalog
     partitioning = _partitioning(workspace, len({*settings.names, *targets.labels}), settings.max_nodes)
     if partitioning is None:
-        return fitter.fit(targets.within(Part(np.arange(catalog.image_count), np.arange(catalog.page_count))))
+        return fitter.fit(targets.for_all(catalog))
     assert targets.nodes
     sample = partitioning.sample(np.r_[targets.nodes.images, catalog.image_count + targets.nodes.pages])
     parts = partitioning.parts()

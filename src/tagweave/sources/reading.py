@@ -14,13 +14,12 @@ from tagweave.sources.archives.http import decode_body, parse_response, unzipped
 from tagweave.sources.archives.records import DIALECTS, Damage, read_record
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.printable import printable_name
-from tagweave.sources.storage import UNREADABLE
+from tagweave.sources.storage import CHANGED, UNREADABLE
 from tagweave.sources.storage.locations import Container, Location, holds, read_location
 
 if TYPE_CHECKING:
     from tagweave.sources.tables.parquet import Row
 
-CHANGED = "source changed"
 
 _BYTES_WORTH_A_SEEK = 1 << 15
 

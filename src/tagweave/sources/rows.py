@@ -10,6 +10,7 @@ import polars as pl
 USED, OTHER, SKIPPED = "used", "not a page or image", "skipped"
 FALLBACK_SEPARATOR = "\0"
 FRAME_MARK = "#t="
+FRAME_ENDING = rf"{FRAME_MARK}[0-9.]+$"
 INLINE_PREFIX = "data:sha256,"
 
 

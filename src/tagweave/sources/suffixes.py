@@ -1,4 +1,4 @@
-"""What the end of a name suggests, for when the bytes are not at hand."""
+"""What the end of a name or a content type suggests, for when the bytes are not at hand."""
 
 import re
 
@@ -26,6 +26,7 @@ RAW_SUFFIXES = (
 )  # fmt: skip
 PICTURE_NAME = re.compile(rf"\.(?:{'|'.join(PICTURE_SUFFIXES)})(?:\Z|[?@&#\0- ])", re.IGNORECASE)
 ARCHIVE_NAME = re.compile(r"\.((w?arc|tar)(\.gz|\.zstd?)?(\.open)?|wacz|tgz|parquet|zip|zim)\Z", re.IGNORECASE)
+HTML_TYPES = b"text/html", b"application/xhtml"
 PAGE_NAME = re.compile(r"\.[sx]?html?\Z", re.IGNORECASE)
 TABLE_NAME = re.compile(r"\.(csv|tsv|txt|xlsx|jsonl?|ndjson|parquet|pq)\Z", re.IGNORECASE)
 VIDEO_SUFFIXES = "mp4", "m4v", "mov", "3gp", "webm", "mkv", "avi"

@@ -25,19 +25,19 @@ def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) 
     standing = Standing.read(workspace)
     in_force = read_thresholds(workspace, fit, standing) if is_own else {}
     thresholds = np.array([found.value for found in in_force.values()]) if is_own else fit.thresholds
-    batches = selected_rows(workspace, standing, fit, thresholds, wanted)
+    tags = image_tags(standing, fit, thresholds)
+    batches = selected_rows(workspace, standing, fit, thresholds, wanted, tags)
     if wanted.format == "xmp":
         former = standing.history.former if is_own else {}
         say(write_tags_to_sidecars(together(batches), wanted, standing, fit.settings.taxonomy, former))
     else:
         write_rows(workspace, batches, wanted)
     if fit.labels:
-        tagged, _ = image_tags(standing, fit, thresholds)
-        say("\n".join([count_line(fit.labels, tagged), *precision_notes(in_force, fit.settings.precision)]))
-        if is_own and (changes := tag_changes(workspace, fit.labels, tagged)):
+        say("\n".join([count_line(fit.labels, tags.tagged), *precision_notes(in_force, fit.settings.precision)]))
+        if is_own and (changes := tag_changes(workspace, fit.labels, tags.tagged)):
             say(str(changes))
         if is_own and wanted.is_record:
-            remember_tags(workspace, fit.labels, tagged)
+            remember_tags(workspace, fit.labels, tags.tagged)
 
 
 def table(workspace: Workspace, fit: Fit, wanted: Export) -> pl.DataFrame:

@@ -39,7 +39,7 @@ def announce(workspace: Workspace, fit: Fit) -> Fit:
     standing = Standing.read(workspace)
     in_force = read_thresholds(workspace, fit, standing)
     thresholds = np.array([found.value for found in in_force.values()])
-    tagged, _ = image_tags(standing, fit, thresholds)
+    tagged = image_tags(standing, fit, thresholds).tagged
     say("\n".join([count_table(in_force, tagged), *precision_notes(in_force, fit.settings.precision)]))
     if changes := tag_changes(workspace, fit.labels, tagged):
         say(f"{changes} `export --changed` writes only those.")

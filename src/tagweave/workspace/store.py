@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tagweave.errors import InputError, TagweaveError
-from tagweave.files import PARTIAL_PREFIX, delete, discard
+from tagweave.files import PARTIAL_PREFIX, delete, discard_all_but
 from tagweave.workspace.fits import SCORE_FOLDER, Fit, FitHeader, is_cut, read_fit, read_fit_header, write_fit
 from tagweave.workspace.manifest import FORMAT, MANIFEST_NAME, Manifest
 from tagweave.workspace.relocation import followed, settled
@@ -112,7 +112,7 @@ class Workspace:
     def save_fit(self, fit: Fit, verdict_revision: int) -> None:
         """Store a fit, with the `verdicts.revision()` that was read before its verdicts were."""
         write_fit(self.fit_file, fit, self.catalog.version, verdict_revision)
-        _discard_all_but(self.path / SCORE_FOLDER, {fit.folder})
+        discard_all_but(self.path / SCORE_FOLDER, {fit.folder})
 
     def stale_reason(self) -> str | None:
         """Why the stored fit does not describe the workspace, or None if it does."""
@@ -157,12 +157,7 @@ class Workspace:
         from tagweave.workspace.scans.packing import tidy_scans
 
         tidy_scans(self.scan_folder, [name for source in self.manifest.sources.values() for name in source.scans])
-        _discard_all_but(self.catalog_folder, {self.manifest.catalog, spare_catalog})
+        discard_all_but(self.catalog_folder, {self.manifest.catalog, spare_catalog})
 
     def _empty(self) -> InputError:
         return InputError(f"The workspace {self.path} has no images yet. Run `tagweave add SOURCE`.")
-
-
-def _discard_all_but(folder: Path, used: set[str | None]) -> None:
-    for path in [path for path in folder.glob("*") if path.name not in used]:
-        discard(path)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tagweave.features.encoder.framing import Framing, read_framing
 from tagweave.features.encoder.spec import EncoderSpec
 
-_SMALL_SHARE = 5 / 7  # Of the side. SigLIP's interpolated positions fail soon below this.
+_SMALL_SHARE = 5 / 7  # Of the side. SigLIP's accuracy falls fast below this.
 
 
 def framings(spec: EncoderSpec) -> list[Framing]:

@@ -12,6 +12,7 @@ from tagweave.features.encoder.checkpoint import Checkpoint, Tensors
 from tagweave.features.encoder.framing import read_framing
 from tagweave.features.encoder.hub import hub_checkpoint
 from tagweave.features.encoder.pytorch import require_pytorch
+from tagweave.files import cache_folder
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 
@@ -57,6 +58,11 @@ class EncoderSpec:
         """A folder name that two specs share only if their vectors agree."""
         family = "folder" if self._is_folder else re.sub(r"[^a-z0-9]+", "-", self.name.lower().rpartition("/")[2])
         return f"{family}-{self.revision[:16]}-{self.mode}"
+
+    @property
+    def cache(self) -> Path:
+        """For what takes long to work out from this encoder."""
+        return cache_folder() / "encoders" / self.key
 
     @property
     def _is_folder(self) -> bool:

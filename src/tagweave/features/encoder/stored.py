@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 from tagweave.arrays import Array
 from tagweave.errors import TagweaveError
 from tagweave.features.encoder.spec import EncoderSpec
-from tagweave.files import atomic, cache_folder
+from tagweave.files import atomic
 
 Arrays = dict[str, Array]
 
@@ -30,7 +30,7 @@ def ship(file: Path, spec: EncoderSpec, recipe: str, arrays: Arrays) -> None:
 
 def cached(spec: EncoderSpec, name: str, make: Callable[[], Arrays]) -> Arrays:
     """A file that is cut is made again, and a cache that cannot be written only costs time."""
-    file = cache_folder() / "encoders" / spec.key / f"{name}.safetensors"
+    file = spec.cache / f"{name}.safetensors"
     with suppress(OSError, SafetensorError):
         return load_file(file)
     arrays = make()

@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from tagweave.errors import ItemError
-from tagweave.sources import limits, videos
+from tagweave.sources import limits
 from tagweave.sources.archives.http import Response, decode_body, parse_response
 from tagweave.sources.archives.records import Fields, Record, url_field
 from tagweave.sources.collecting import Capture, Collector
@@ -15,11 +15,11 @@ from tagweave.sources.pieces import PASSED_OVER
 from tagweave.sources.printable import header_text
 from tagweave.sources.rows import OTHER, USED
 from tagweave.sources.storage.locations import Container
+from tagweave.sources.suffixes import HTML_TYPES
 from tagweave.sources.urls import Resolver, canonical, host_of, resolve
 from tagweave.sources.videos.clips import container_of
-from tagweave.sources.videos.collecting import collect_clip
+from tagweave.sources.videos.collecting import collect_video
 
-_HTML_TYPES = (b"text/html", b"application/xhtml")
 _CRAWLERS_OWN = "urn:", "screenshot:", "thumbnail:"
 _VAGUE_TYPE = re.compile(
     rb"\Z|;|\*|text/plain|(application|binary)/(octet-stream|http|unknown)|unk|no-type|(text|application)/xml"
@@ -57,7 +57,7 @@ def collect_record(
             raise ItemError(PASSED_OVER, "the crawler's screenshot")
         response = parse_response(record)
         if is_posted and not response.content_type.startswith((b"image/", b"video/")):
-            if not response.content_type.startswith(_HTML_TYPES):
+            if not response.content_type.startswith(HTML_TYPES):
                 return collector.other()
             raise ItemError(PASSED_OVER, "the answer to a form")
         if 300 <= response.status < 400 and response.status != 304:
@@ -99,7 +99,7 @@ def _revisit(collector: Collector, capture: Capture, fields: Fields, response: R
     names = (_text(fields, b"warc-refers-to-date"), url_field(fields, b"warc-refers-to") or None)
     content_type = response.content_type
     may_be_image = _VAGUE_TYPE.match(content_type) is not None and not _NAME_OF_NO_IMAGE.search(capture.key)
-    is_counted = may_be_image or content_type.startswith((b"image/", *_HTML_TYPES))
+    is_counted = may_be_image or content_type.startswith((b"image/", *HTML_TYPES))
     original_key = canonical(original) if original else capture.key
     collector.rows["revisits"].append((*capture, host_of(capture.key), original_key, *names, is_counted))
     collector.outcomes[USED if is_counted else OTHER] += 1
@@ -107,7 +107,7 @@ def _revisit(collector: Collector, capture: Capture, fields: Fields, response: R
 
 def _content(collector: Collector, capture: Capture, record: Record, response: Response, container: Container) -> None:
     content_type, place = response.content_type, (container, record.position)
-    says_image, says_page = content_type.startswith(b"image/"), content_type.startswith(_HTML_TYPES)
+    says_image, says_page = content_type.startswith(b"image/"), content_type.startswith(HTML_TYPES)
     if problem := _incompleteness(record, response):
         if says_image or says_page or is_picture(response.stored) or container_of(response.stored):
             raise problem
@@ -118,8 +118,7 @@ def _content(collector: Collector, capture: Capture, record: Record, response: R
         if is_picture(data) and not (says_page and b"<html" in data[:4096].lower()):
             return collector.image(capture, data, place, is_whole=is_whole and b"warc-truncated" not in record.fields)
         if container_of(data):
-            with videos.as_file(data) as video:
-                return collect_clip(collector, capture, videos.read_clip(video), place, host_of(capture.key))
+            return collect_video(collector, capture, data, place, host_of(capture.key))
         if data and (says_page or (_VAGUE_TYPE.match(content_type) and looks_like_html(data))):
             return collector.page(capture, data, content_type, host_of(capture.key), place, make_resolver)
     except ItemError:

@@ -18,6 +18,7 @@ from tagweave.sources.pictures import is_picture
 from tagweave.sources.pieces import SourceEntry
 from tagweave.sources.printable import printable_name
 from tagweave.sources.storage.locations import Container
+from tagweave.sources.suffixes import HTML_TYPES
 from tagweave.sources.urls import Resolver, canonical, host_of, resolve
 
 _CONTENT_ID = re.compile(rb"""(?<=["'(=])cid:""", re.IGNORECASE)
@@ -63,7 +64,7 @@ def scan_mhtml(collector: Collector, file: BinaryIO, entry: SourceEntry) -> Iter
             collector.rows["redirects"].append((canonical(own + part.content_id), key, saved))
         resolver, text = partial(Resolver, key), _CONTENT_ID.sub(own.encode(), part.data)
         try:
-            if part.content_type.startswith((b"text/html", b"application/xhtml")):
+            if part.content_type.startswith(HTML_TYPES):
                 host = None if key.startswith(own) else host_of(key)
                 collector.page(capture, text, part.content_type, host, place, resolver)
             elif is_picture(part.data):

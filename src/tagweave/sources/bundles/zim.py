@@ -16,11 +16,11 @@ from tagweave.sources.folders import mirrors
 from tagweave.sources.pictures import is_picture
 from tagweave.sources.pieces import SourceEntry
 from tagweave.sources.storage.locations import Container
-from tagweave.sources.videos import as_file, read_clip
+from tagweave.sources.suffixes import HTML_TYPES
 from tagweave.sources.videos.clips import container_of
-from tagweave.sources.videos.collecting import collect_clip
+from tagweave.sources.videos.collecting import collect_video
 
-_WANTED = "text/html", "application/xhtml", "image/", "video/", "text/css"
+_WANTED = *map(bytes.decode, HTML_TYPES), "image/", "video/", "text/css"
 
 
 @contextmanager
@@ -82,8 +82,7 @@ def _collect(
     elif is_picture(data):
         collector.image(capture, data, place)
     elif container_of(data):
-        with as_file(data) as video:
-            collect_clip(collector, capture, read_clip(video), place, host)
+        collect_video(collector, capture, data, place, host)
     else:
         raise ItemError("not an image", "its type says so, but its bytes do not")
 

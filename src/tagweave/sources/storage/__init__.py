@@ -16,6 +16,7 @@ from tagweave.errors import ItemError
 from tagweave.sources.storage import remote
 from tagweave.sources.storage.zips import ZipFolder, places_in
 
+CHANGED = "source changed"
 UNREADABLE = "unreadable file"
 DENIED = " denied"  # Ends the stamp of a file that may not be read, so that it counts as changed once it may.
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from tagweave.errors import ItemError
-from tagweave.sources import videos
 from tagweave.sources.archives.stream import Stream
 from tagweave.sources.collecting import Capture, Collector, Place
 from tagweave.sources.pictures import is_picture
@@ -15,7 +14,7 @@ from tagweave.sources.suffixes import ARCHIVE_NAME, PICTURE_NAME
 from tagweave.sources.tables import CAPTION_CHARACTERS, tar
 from tagweave.sources.urls import canonical
 from tagweave.sources.videos.clips import container_of
-from tagweave.sources.videos.collecting import collect_clip
+from tagweave.sources.videos.collecting import collect_video
 
 _MOST_IMAGES_A_SAMPLE = 4
 
@@ -85,15 +84,10 @@ def _tar_images(
         if is_picture(data) or not container_of(data):
             _row_image(collector, capture, data, (container, member.position), described.get("caption"))
             continue
+        place = container._replace(member=str(len(data))), member.position
+        caption = tidy(described.get("caption", ""), CAPTION_CHARACTERS)
         try:
-            with videos.as_file(data) as video:
-                place, caption = (
-                    (container._replace(member=str(len(data))), member.position),
-                    described.get("caption", ""),
-                )
-                collect_clip(
-                    collector, capture, videos.read_clip(video), place, caption=tidy(caption, CAPTION_CHARACTERS)
-                )
+            collect_video(collector, capture, data, place, caption=caption)
         except ItemError as error:
             collector.skip(address, error)
 

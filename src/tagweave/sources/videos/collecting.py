@@ -5,7 +5,16 @@ from tagweave.sources.collecting import Capture, Collector, Place
 from tagweave.sources.pages.parsing import TITLE_CHARACTERS
 from tagweave.sources.printable import tidy
 from tagweave.sources.rows import FRAME_MARK, USED, Kind
+from tagweave.sources.videos import as_file, read_clip
 from tagweave.sources.videos.clips import Clip
+
+
+def collect_video(
+    collector: Collector, capture: Capture, data: bytes, place: Place, host: str | None = None, caption: str = ""
+) -> None:
+    """For a video inside another file. Accounts for one record, or raises ItemError."""
+    with as_file(data) as video:
+        collect_clip(collector, capture, read_clip(video), place, host, caption=caption)
 
 
 def collect_clip(

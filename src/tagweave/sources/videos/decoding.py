@@ -56,7 +56,7 @@ def read_still(path: str, mark: str) -> bytes:
                         return _jpeg(frame, stream, mark)
                     if frame.pts > stamp:
                         break
-    raise ItemError("source changed")
+    raise ItemError(storage.CHANGED)
 
 
 @contextmanager

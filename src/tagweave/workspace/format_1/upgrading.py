@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from tagweave import logins
-from tagweave.files import PARTIAL_PREFIX, delete
+from tagweave.execution.shuffling import row_count
+from tagweave.files import PARTIAL_PREFIX, delete, discard_all_but
 from tagweave.workspace.catalog import table_file
 from tagweave.workspace.catalog_tables import seal_catalog, write_tables
 from tagweave.workspace.format_1.manifest import looks_whole, sampled, scrub_table, urls_with_logins, without_logins
@@ -41,9 +42,8 @@ def upgrade(workspace: Workspace) -> None:
 
 def _scrub(workspace: Workspace, urls: list[str]) -> None:
     used = {workspace.stored.catalog, *(name for source in workspace.stored.sources.values() for name in source.scans)}
-    for folder in [*workspace.scan_folder.glob("*"), *workspace.catalog_folder.glob("*")]:
-        if folder.name not in used:
-            delete(folder)
+    for parent in workspace.scan_folder, workspace.catalog_folder:
+        discard_all_but(parent, used)
     sources = [source for source in workspace.stored.sources.values() if source.argument in urls]
     for folder in (workspace.scan_folder / name for source in sources for name in source.scans):
         for file in list(folder.glob("*.parquet")):
@@ -97,7 +97,7 @@ def _join_again(workspace: Workspace, folders: list[Path]) -> bool:
             Path(again), ScanTables(ScanIndex(workspace.scan_folder), map(Scan, folders)), catalog.failures.collect()
         )
         files = ([table_file(folder, name) for name in _TABLES] for folder in (Path(again), catalog.folder))
-        new, old = ([pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in f] for f in files)
+        new, old = ([row_count(pl.scan_parquet(file, glob=False)) for file in f] for f in files)
         if new == old:
             table_file(Path(again), "captures").replace(table_file(catalog.folder, "captures"))
     return new == old

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from tagweave.execution.shuffling import Buckets, Shuffler
+from tagweave.execution.shuffling import Buckets, Shuffler, row_count
 from tagweave.sources.folders.moves import NO_MOVE, Move
 from tagweave.sources.printable import printable_name
 from tagweave.sources.rows import SCHEMAS
@@ -46,7 +46,7 @@ class ScanTables:
     def height(self, name: str) -> int:
         """From the files' footers, so all the rows of a pack count."""
         paths = [file.path for file in self._files[name]]
-        return int(_scan(paths, SCHEMAS[name]).select(pl.len()).collect().item()) if paths else 0
+        return row_count(_scan(paths, SCHEMAS[name])) if paths else 0
 
     def buckets(self, name: str, shuffler: Shuffler) -> Buckets:
         """In the order of the scans."""

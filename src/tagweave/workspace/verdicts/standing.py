@@ -35,6 +35,9 @@ class Targets:
         nodes = Part(self.nodes.images[images], self.nodes.pages[pages])
         return Targets(self.labels, self.y[images], None if self.page_y is None else self.page_y[pages], nodes)
 
+    def for_all(self, catalog: Catalog) -> "Targets":
+        return self.within(Part(np.arange(catalog.image_count), np.arange(catalog.page_count)))
+
     def within(self, part: Part) -> "Targets":
         """From sparse targets, a row for each of the part's images and pages."""
 
@@ -138,8 +141,7 @@ class Standing:
         return pl.concat(both).unique(["node", "column"], keep="first").collect()
 
     def targets(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Targets:
-        every = Part(np.arange(self.catalog.image_count), np.arange(self.catalog.page_count))
-        return self.sparse_targets(scope, taxonomy).within(every)
+        return self.sparse_targets(scope, taxonomy).for_all(self.catalog)
 
     def sparse_targets(self, scope: Scope = "training", taxonomy: Taxonomy | None = None) -> Targets:
         """The verdicts in `scope` with all that they imply, by default in the workspace's taxonomy."""

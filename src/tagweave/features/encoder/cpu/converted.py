@@ -23,7 +23,7 @@ _MODEL_FILE, _EXAMPLE_FILE = "model.xml", "example.npz"
 
 def converted(core: Any, spec: EncoderSpec) -> Prepared:
     release = openvino.get_version().partition("-")[0]
-    home = cache_folder() / "encoders" / spec.key
+    home = spec.cache
     folder = home / f"openvino-{release}-float"
     if found := _if_whole(core, folder):
         return found

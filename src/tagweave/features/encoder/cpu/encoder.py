@@ -17,7 +17,6 @@ from tagweave.features.encoder.cpu.processor import integer_weight_bits, native_
 from tagweave.features.encoder.cpu.silent_openvino import openvino
 from tagweave.features.encoder.sizes import framings
 from tagweave.features.encoder.spec import EncoderSpec
-from tagweave.files import cache_folder
 from tagweave.progress import say
 
 # Four pictures share one pass over the weights and still fit the processor's cache.
@@ -45,8 +44,7 @@ class CpuEncoder:
             if self._reproduces(found):
                 return
             say("The encoder gave wrong answers with this processor's fast arithmetic. Trying a slower kind.")
-        folder = cache_folder() / "encoders" / spec.key
-        raise TagweaveError(f"OpenVINO gives wrong answers for {spec.name}. Delete {folder}, or upgrade OpenVINO.")
+        raise TagweaveError(f"OpenVINO gives wrong answers for {spec.name}. Delete {spec.cache}, or upgrade OpenVINO.")
 
     def _load(self, core: Any, found: Prepared, precision: str) -> None:
         compiled = partial(_Compiled, core, found.model, precision, self.streams)
