@@ -156,6 +156,7 @@ class Project:
         format: str | None = None,
         rescan: bool = True,
         verdicts: bool = False,
+        ray: str | None = None,
         **options: Any,
     ) -> None:
         """Write tags to `output`, or to stdout. Changed sources are read again, and a stale fit is redone, first.
@@ -172,7 +173,7 @@ class Project:
         if verdicts:
             export_verdicts(workspace, wanted)
         else:
-            export(workspace, current_fit(workspace, rescan, optional=not wanted.needs_labels), wanted)
+            export(workspace, current_fit(workspace, rescan, not wanted.needs_labels, ray), wanted, ray=ray)
 
     @_step
     def table(
@@ -205,7 +206,7 @@ class Project:
         from tagweave.steps.export import export
 
         wanted = Export.checked(**_taken(options, Export.checked))
-        export(*self._add_and_fit(sources, wanted, **options), wanted)
+        export(*self._add_and_fit(sources, wanted, **options), wanted, ray=options.get("ray"))
 
     @_step
     def tag_table(self, /, *sources: Sources, **options: Any) -> "pl.DataFrame":
@@ -223,7 +224,7 @@ class Project:
             sources = (argument := frame.store(self.path),)
         workspace, fit = self._add_and_fit(sources, wanted, **options)
         if "output" in exporting:
-            export(workspace, fit, wanted)
+            export(workspace, fit, wanted, ray=options.get("ray"))
         found = table(workspace, fit, wanted)
         if frame is None:
             return found

@@ -65,12 +65,15 @@ def test_two_nodes_that_lose_a_worker_equal_a_local_run(tmp_path, monkeypatch, t
     )
     Project("local").add("*.warc.gz", encoder=tiny_encoder)
     Project("local").label("train.csv")
-    Project("local").fit(max_nodes=1000)
+    Project("local").fit(max_nodes=1000, save="model")
+    Project("local").predict("model", "*.warc.gz", output="predicted.csv", max_nodes=1000)
     shards_at_the_kill = int(
         on_loopback(sys.executable, Path(__file__).with_name("two_nodes.py"), tiny_encoder).split()[-1]
     )
     assert shards_at_the_kill < len(list(Path("cluster").glob("vectors/*/*.parquet")))
     assert outcome("cluster") == outcome("local")
+    assert Path("on-ray.csv").read_text() == Path("local.csv").read_text()
+    assert Path("predicted-on-ray.csv").read_text() == Path("predicted.csv").read_text()
 
 
 def test_no_cluster_is_started(crawl, tiny_encoder, monkeypatch):

@@ -1,4 +1,4 @@
-"""Adds and fits the archives in the current folder on two Ray nodes, in buckets and parts. An encoder is killed."""
+"""Takes the archives in the current folder through each step on two Ray nodes, in pieces. An encoder is killed."""
 
 import os
 import signal
@@ -36,6 +36,9 @@ try:
     Project("cluster").add("*.warc.gz", encoder=sys.argv[1], ray=cluster.address)
     Project("cluster").label("train.csv")
     Project("cluster").fit(max_nodes=1000, ray=cluster.address)
+    shuffling.BYTES_A_BUCKET //= 8
+    Project("cluster").export("on-ray.csv", ray=cluster.address)
+    Project("cluster").predict("model", "*.warc.gz", output="predicted-on-ray.csv", max_nodes=1000, ray=cluster.address)
     print(*shards_at_the_kill)
 finally:
     cluster.shutdown()

@@ -225,7 +225,7 @@ _COMMANDS: dict[str, tuple[str, list[Callable[[Parser], None]]]] = {
     "fit": ("Score every image from the verdicts and names", [_fitting, _ray]),
     "export": (
         "Write the tags as a table, sidecars or a gallery, or copy the pictures out",
-        [_exporting, _selecting, _rescanning, _verdicts],
+        [_exporting, _selecting, _rescanning, _verdicts, _ray],
     ),
     "predict": (
         "Tag new sources with a saved model",

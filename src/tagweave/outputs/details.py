@@ -1,12 +1,16 @@
 """What the catalog knows of each image address or capture, as the columns of an export."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tagweave.execution.shuffling import Shuffler, row_count
 from tagweave.sources.urls import HOST_IN_URL
 from tagweave.workspace.catalog import Catalog
+
+if TYPE_CHECKING:
+    from tagweave.execution.ray_runner import RayRunner
 
 DETAILS = "host", "type", "size", "width", "height", "page", "caption", "length", "digest"
 _BYTES_A_ROW = 2048
@@ -16,9 +20,11 @@ def image_rows(catalog: Catalog, every_capture: bool = False) -> pl.DataFrame:
     return pl.concat(image_batches(catalog, every_capture))
 
 
-def image_batches(catalog: Catalog, every_capture: bool = False) -> Iterator[pl.DataFrame]:
+def image_batches(
+    catalog: Catalog, every_capture: bool = False, runner: "RayRunner | None" = None
+) -> Iterator[pl.DataFrame]:
     """At least one. By address, and then by time. An address's own row describes its first capture."""
-    with Shuffler.open(row_count(catalog.captures) * _BYTES_A_ROW, catalog.cache) as shuffler:
+    with Shuffler.open(row_count(catalog.captures) * _BYTES_A_ROW, catalog.cache, runner) as shuffler:
         images = shuffler.sliced(catalog.images.select("image_id", "sha256", "group", "width", "height"))
         images = images.join(images.select(group="image_id", duplicate_group="sha256"), "group")
         addresses = shuffler.sliced(

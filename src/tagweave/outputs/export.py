@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -33,9 +34,18 @@ from tagweave.workspace.fits import Fit
 from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Standing
 
+if TYPE_CHECKING:
+    from tagweave.execution.ray_runner import RayRunner
+
 
 def selected_rows(
-    workspace: Workspace, standing: Standing, fit: Fit, thresholds: Array, wanted: Export, tags: ImageTags | None = None
+    workspace: Workspace,
+    standing: Standing,
+    fit: Fit,
+    thresholds: Array,
+    wanted: Export,
+    tags: ImageTags | None = None,
+    runner: "RayRunner | None" = None,
 ) -> Iterator[ScoredRows]:
     """In one or more batches. `tags` spares a caller that has them already."""
     tagged, confirmed = tags or image_tags(standing, fit, thresholds)
@@ -46,7 +56,7 @@ def selected_rows(
     else:
         batches = (
             ScoredRows(rows, ["image", "sha256"], fit.labels, fit.probabilities, tagged, confirmed)
-            for rows in image_batches(workspace.catalog, every_capture=wanted.per != "image")
+            for rows in image_batches(workspace.catalog, every_capture=wanted.per != "image", runner=runner)
         )
     if wanted.per == "year":
         batches = [year_rows(together(replace(each, rows=each.rows["node", "captured"]) for each in batches))]

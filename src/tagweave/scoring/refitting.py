@@ -46,7 +46,7 @@ def _log(workspace: Workspace, changes: list[Change], revision: int) -> int:
         return store.revision() if is_current else revision
 
 
-def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> Fit:
+def current_fit(workspace: Workspace, rescan: bool, optional: bool = False, ray: str | None = None) -> Fit:
     """The stored fit, redone first if it is stale. If `optional` and there are no labels, a fit with none."""
     if rescan:
         rescan_changed_sources(workspace)
@@ -59,4 +59,4 @@ def current_fit(workspace: Workspace, rescan: bool, optional: bool = False) -> F
         say(f"Fitting first, because {reason}.")
     elif optional:
         return Fit.empty(workspace.catalog.image_count)
-    return fit_and_store(workspace)
+    return fit_and_store(workspace, ray=ray)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tagweave.errors import InputError
+from tagweave.execution.runners import open_runner
 from tagweave.outputs.export import selected_rows, write_rows, write_tags_to_sidecars
 from tagweave.outputs.request import Export
 from tagweave.outputs.rows import image_tags, table_parts, together
@@ -20,18 +21,19 @@ from tagweave.workspace.store import Workspace
 from tagweave.workspace.verdicts.standing import Standing
 
 
-def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True) -> None:
+def export(workspace: Workspace, fit: Fit, wanted: Export, is_own: bool = True, ray: str | None = None) -> None:
     """Unless the fit `is_own`, the thresholds that were chosen or proven in this workspace mean nothing for it."""
     standing = Standing.read(workspace)
     in_force = read_thresholds(workspace, fit, standing) if is_own else {}
     thresholds = np.array([found.value for found in in_force.values()]) if is_own else fit.thresholds
     tags = image_tags(standing, fit, thresholds)
-    batches = selected_rows(workspace, standing, fit, thresholds, wanted, tags)
-    if wanted.format == "xmp":
-        former = standing.history.former if is_own else {}
-        say(write_tags_to_sidecars(together(batches), wanted, standing, fit.settings.taxonomy, former))
-    else:
-        write_rows(workspace, batches, wanted)
+    with open_runner(ray, workspace.path) as runner:
+        batches = selected_rows(workspace, standing, fit, thresholds, wanted, tags, runner)
+        if wanted.format == "xmp":
+            former = standing.history.former if is_own else {}
+            say(write_tags_to_sidecars(together(batches), wanted, standing, fit.settings.taxonomy, former))
+        else:
+            write_rows(workspace, batches, wanted)
     if fit.labels:
         say("\n".join([count_line(fit.labels, tags.tagged), *precision_notes(in_force, fit.settings.precision)]))
         if is_own and (changes := tag_changes(workspace, fit.labels, tags.tagged)):

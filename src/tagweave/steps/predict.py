@@ -26,4 +26,4 @@ def predict(
         path, sources, min_size, lambda kept: kept if kept and kept.key == needed.key else needed, ray, is_temporary
     )
     with scored_at_any_size(model, workspace, max_nodes, ray) as fit:
-        export(workspace, fit, wanted, is_own=False)
+        export(workspace, fit, wanted, is_own=False, ray=ray)
