@@ -8,7 +8,6 @@ from tagweave.learning.annotator import Annotator
 from tagweave.learning.effects import CAUSES
 from tagweave.learning.evidence import Evidence, NameEvidence
 from tagweave.learning.metrics import auc, average_precision, measure
-from tagweave.learning.signals import few_shot
 from tagweave.learning.weights import _probability, apply_weights
 
 
@@ -247,9 +246,24 @@ def test_text_without_a_known_word_says_nothing_in_a_saved_model():
     names = NameEvidence.of_mentions(np.zeros((3, 1), np.float32))
     yes, no, unknown = logit(apply_weights(model, Evidence(vectors[[0, 0, 0]], captions), names).probabilities[:, 0])
     assert yes > unknown > no
-    inputs = model.few_shot.inputs(Evidence(vectors[:3], captions), names.mentions, names.mentions)
-    text = inputs[few_shot.INPUTS.index("text"), :, 0]
-    assert abs(text[2]) < 0.01 * abs(text[0])
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3])
+def test_images_without_words_are_as_likely_as_any_where_only_words_tell(share):
+    vectors, truth = pictures(labels=1, strength=0, share=share)
+    words, names = np.c_[truth, 1 - truth], NameEvidence.of_mentions(0 * truth)
+    model = Annotator(Evidence(vectors, words)).fit(first(truth, 300), portable=True).weights
+    chances = apply_weights(model, Evidence(vectors, 0 * words), names).probabilities
+    assert chances.mean() == pytest.approx(truth[:300].mean(), rel=0.15)
+
+
+def test_a_fit_and_its_saved_model_agree_on_images_without_words():
+    vectors, truth = pictures(labels=1)
+    words = np.c_[truth, 1 - truth] * (np.arange(len(truth)) % 2)[:, None]
+    evidence = Evidence(vectors, words.astype(np.float32))
+    fitted = Annotator(evidence).fit(first(truth, 300))
+    again = apply_weights(fitted.weights, evidence, NameEvidence.of_mentions(0 * truth))
+    np.testing.assert_allclose(again.probabilities[300:], fitted.probabilities[300:], atol=1e-4)
 
 
 def test_probabilities_keep_the_order_of_extreme_log_odds():

@@ -43,9 +43,9 @@ class Annotator:
         examples = Examples.of(evidence, y, bags, name_odds)
         is_learnt = names.is_visual | names.mentions.any(axis=0) | (examples.yeses > 0)
 
-        def mix(inputs: Array, before: Array, prior: MixPrior, counts: Array) -> tuple[Mix, Array]:
-            """Also returns its log odds."""
-            found = Mix(*fit_mix(inputs, before, prior, examples, counts), np.empty(0))
+        def mix(inputs: Array, weights: Array, offset: Array) -> tuple[Mix, Array]:
+            """With its thresholds. Also returns its log odds."""
+            found = Mix(weights, offset, np.empty(0))
             log_odds = found.log_odds(inputs)
             fair = (log_odds + bags.shifts(log_odds))[sample(evidence.images, 10 * SAMPLE)]
             thresholds = choose_thresholds(fair, examples.yeses, self.precision)
@@ -53,7 +53,9 @@ class Annotator:
 
         by_examples, inputs = fit_few_shot(evidence, names, name_odds, said, examples)
         prior = MixPrior.of(self.constants, "content", few_shot.INPUTS, names.is_visual, examples.yeses)
-        content, content_odds = mix(inputs, name_odds, prior, examples.weights)
+        mixed, offset = fit_mix(inputs, name_odds, prior, examples, examples.weights)
+        by_examples, offset = few_shot.allow_for_no_words(by_examples, inputs, mixed, offset, evidence)
+        content, content_odds = mix(inputs, mixed, offset)
         weights = Weights(by_name, by_examples, content, None, is_learnt)
         if evidence.graph is None:
             return annotate(weights, inputs, None, evidence, y, bags)
@@ -71,7 +73,8 @@ class Annotator:
             is_fair, scale = links.add_verdicts(link_inputs, evidence, examples, page_y, bags)
             counts, weights = counts * is_fair[:, None], replace(weights, verdict_scale=scale)
         prior = self._link_prior(names, examples, portable)
-        weights = replace(weights, links=mix(link_inputs[:, : evidence.images], content_odds, prior, counts)[0])
+        of_images = link_inputs[:, : evidence.images]
+        weights = replace(weights, links=mix(of_images, *fit_mix(of_images, content_odds, prior, examples, counts))[0])
         return annotate(weights, inputs, link_inputs, evidence, y, bags)
 
     def _link_prior(self, names: NameEvidence, examples: Examples, portable: bool) -> MixPrior:

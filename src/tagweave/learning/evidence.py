@@ -32,6 +32,10 @@ class Evidence:
         return np.empty((self.images, 0), np.float32) if self.text is None else self.text
 
     @cached_property
+    def has_words(self) -> Array:
+        return np.asarray(self.words.any(axis=1))
+
+    @cached_property
     def copies(self) -> Array:
         """`groups`, with each image in its own if there are none."""
         return np.arange(self.images) if self.groups is None else self.groups

@@ -10,10 +10,12 @@ from tagweave.estimators.logistic import sigmoid
 from tagweave.learning.constants import PRIOR_YESES
 from tagweave.learning.evidence import SAMPLE, Evidence, NameEvidence
 from tagweave.learning.examples import Examples
+from tagweave.learning.intercepts import matching_offsets
 from tagweave.learning.signals.classes import Classes, shrunk_factor, softmax
 from tagweave.learning.signals.zero_shot import separability, typical_images
 
 INPUTS = "name", "mentions", "pixels", "text", "labels", "classes"
+TEXT = INPUTS.index("text")
 
 _LANDMARKS = 1024
 _USUAL_CORRELATION = 0.25  # Between what the text and what the pixels have learnt, on real sites.
@@ -30,7 +32,7 @@ class FewShot:
     labels: Array  # (2 K, K): from `label_features`.
     classes: Classes
     class_scale: Array  # (K,)
-    offsets: Array  # (`INPUTS`, K)
+    offsets: Array  # (`INPUTS`, K). That of the text is only for images with no known word.
 
     def inputs(self, evidence: Evidence, name_odds: Array, said: Array) -> Array:
         """(`INPUTS`, n, K). `said` is the part of `name_odds` that comes from mentions."""
@@ -47,6 +49,7 @@ class FewShot:
             if self.class_scale.any():
                 classes[rows] = softmax(self.classes.logits(evidence.pixels[rows]))[:, :-1] * self.class_scale
         result += self.offsets[:, None]
+        text[evidence.has_words] -= self.offsets[TEXT]
         return result
 
 
@@ -74,6 +77,7 @@ def fit_few_shot(
         seen, usual = kernel.transform(known), kernel.transform(vectors[sample(len(some), _LANDMARKS)])
         classes, shares = _classes(known, vectors, name_odds[some], examples)
         scale[:] = separability(vectors, names.rows(some)) * examples.yeses / (examples.yeses + _NAME_IN_EXAMPLES)
+        scale *= labels / (labels + 1)  # To beat the background says less than to beat other labels.
     fits = [
         _ridge(seen, usual, errors, examples.folds),
         _ridge(evidence.words[rows], evidence.words[some], answers, examples.folds),
@@ -92,6 +96,24 @@ def fit_few_shot(
     trust = _trust_in_text(inputs[2, some], inputs[3, some], inputs[3, rows][examples.targets > 1 / 2])
     inputs[3] *= trust
     return replace(few_shot, text=trust * by_text), inputs
+
+
+def allow_for_no_words(
+    few_shot: FewShot, inputs: Array, weights: Array, offset: Array, evidence: Evidence
+) -> tuple[FewShot, Array]:
+    """An image without known words has the mean chance of all texts, which is far from that of their mean log odds.
+
+    Sets its text in `inputs`, and returns the mix's `offset` that then keeps each label's share.
+    """
+    some = sample(evidence.images, SAMPLE)
+    if not few_shot.text.any() or not (has_words := evidence.has_words[some]).any():
+        return few_shot, offset
+    rest = np.einsum("fnk,fk->nk", inputs[:, some], weights) + offset - weights[TEXT] * inputs[TEXT, some]
+    log_odds = rest + weights[TEXT] * (evidence.words[some].astype(np.float32) @ few_shot.text)
+    lift, offsets = matching_offsets(rest[has_words], log_odds[has_words]), few_shot.offsets.copy()
+    inputs[TEXT, ~evidence.has_words] = offsets[TEXT] = lift / np.maximum(weights[TEXT], 1e-6)
+    levelling = matching_offsets(log_odds + np.outer(~has_words, lift), log_odds)
+    return replace(few_shot, offsets=offsets), offset + levelling
 
 
 def _trust_in_text(by_pixels: Array, by_text: Array, of_yeses: Array) -> float:
