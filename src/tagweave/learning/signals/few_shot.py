@@ -77,7 +77,7 @@ def fit_few_shot(
         seen, usual = kernel.transform(known), kernel.transform(vectors[sample(len(some), _LANDMARKS)])
         classes, shares = _classes(known, vectors, name_odds[some], examples)
         scale[:] = separability(vectors, names.rows(some)) * examples.yeses / (examples.yeses + _NAME_IN_EXAMPLES)
-        scale *= labels / (labels + 1)  # To beat the background says less than to beat other labels.
+        scale[names.is_visual] *= labels / (labels + 1)  # Its name has already set it against the background.
     fits = [
         _ridge(seen, usual, errors, examples.folds),
         _ridge(evidence.words[rows], evidence.words[some], answers, examples.folds),
