@@ -19,6 +19,7 @@ TASKS = {
         "",
         ["tagweave tag examples/site --names cat,horse,rocket,astronaut,coffee,coins,camera --format text"],
     ),
+    "install": ("[dev,gpu,ray]", []),
     "test": ("[dev,gpu,ray]", ["pytest"]),
     "lint": ("[dev,gpu,ray]", ["ruff check", "ruff format --check", "mypy"]),
     "benchmarks": ("[benchmarks,gpu,ray]", ["benchmarks"]),
